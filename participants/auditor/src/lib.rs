@@ -1,0 +1,1 @@
+//! Places a known workload on the shop and audits its books.

@@ -1,0 +1,1 @@
+//! The library for a saga participant on Postgres: dedup, outbox and relay.

@@ -1,0 +1,1 @@
+//! The stream runtime: tasks, transactions, store, changelog and timers.

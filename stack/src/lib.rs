@@ -1,0 +1,1 @@
+//! Runs Kafka, Postgres and the product's processes on loopback.

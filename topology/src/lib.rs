@@ -1,0 +1,1 @@
+//! Saga definitions and the pure state machine that runs them.

@@ -1,0 +1,12 @@
+//! What the processor and the kit share: Kafka settings, topic set-up, dead letters and telemetry.
+
+mod dead_letter;
+mod headers;
+mod settings;
+pub mod telemetry;
+mod topics;
+
+pub use dead_letter::{Attempt, DeadLetter, Origin};
+pub use headers::{encoding_of, header};
+pub use settings::{KafkaSettings, MAX_RECORD_BYTES};
+pub use topics::{DEFAULT_PARTITIONS, Topic, TopicError, ensure_topics};
