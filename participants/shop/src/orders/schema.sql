@@ -1,0 +1,27 @@
+CREATE TABLE prices (
+    sku      text COLLATE "C" PRIMARY KEY,
+    -- Of one item, in the currency's smallest unit.
+    amount   bigint NOT NULL CHECK (amount >= 0),
+    currency text NOT NULL
+);
+
+CREATE SEQUENCE order_ids;
+
+CREATE TABLE orders (
+    id              bigint PRIMARY KEY,
+    idempotency_key text COLLATE "C",
+    customer_id     text NOT NULL,
+    card            text NOT NULL,
+    -- [{"sku": …, "qty": …, "price": …}], with the prices of the moment when the order was placed.
+    items           jsonb NOT NULL,
+    amount          bigint NOT NULL,
+    currency        text NOT NULL,
+    -- PENDING, CONFIRMED, REJECTED or CANCELLED.
+    status          text NOT NULL DEFAULT 'PENDING',
+    reason          text,
+    placed_at       timestamptz NOT NULL DEFAULT now(),
+    ended_at        timestamptz
+-- Every order is updated once. With room on its page, that touches no index.
+) WITH (fillfactor = 70);
+
+CREATE UNIQUE INDEX orders_by_idempotency_key ON orders (idempotency_key) WHERE idempotency_key IS NOT NULL;

@@ -1,0 +1,11 @@
+-- What the gateway has charged. A declined card has no row.
+CREATE TABLE payments (
+    -- The idempotency key that the gateway was given.
+    key       text COLLATE "C" PRIMARY KEY,
+    order_id  bigint NOT NULL,
+    amount    bigint NOT NULL,
+    currency  text NOT NULL,
+    charge_id text NOT NULL,
+    -- captured or refunded.
+    state     text NOT NULL DEFAULT 'captured'
+);
