@@ -1,1 +1,34 @@
-//! Runs Kafka, Postgres and the product's processes on loopback.
+//! Runs real Apache Kafka, Postgres and the product's own processes on loopback, for the demo, the
+//! tests and the benchmark. Nothing that is started here outlives the process that started it, however
+//! that process ends.
+//!
+//! ```no_run
+//! # async fn example() -> anyhow::Result<()> {
+//! use sagastream_stack::{DataFolder, Kafka, Postgres};
+//!
+//! let folder = DataFolder::temporary()?;
+//! let (mut kafka, postgres) = tokio::try_join!(Kafka::start(&folder), Postgres::start(&folder))?;
+//! let url = postgres.create_database("orders").await?;
+//! println!("{} {url}", kafka.brokers());
+//! kafka.kill();
+//! kafka.restart().await?;
+//! # Ok(()) }
+//! ```
+
+mod database;
+mod folder;
+mod jars;
+mod kafka;
+mod port;
+mod postgres;
+mod process;
+mod tether;
+mod wait;
+
+pub use database::DatabaseServer;
+pub use folder::DataFolder;
+pub use kafka::{Kafka, Lifespan};
+pub use port::Port;
+pub use postgres::Postgres;
+pub use process::Process;
+pub use wait::{PATIENCE, wait_for};
