@@ -1,1 +1,28 @@
-//! The stream runtime: tasks, transactions, store, changelog and timers.
+//! The stream runtime. It runs a keyed state machine over Kafka topics: outputs, changed states and
+//! offsets commit in one transaction, and RocksDB holds what has been committed.
+
+mod board;
+mod cache;
+mod changelog;
+mod clock;
+mod error;
+mod format;
+mod inbox;
+mod instance;
+mod kafka;
+mod layout;
+mod machine;
+mod metrics;
+mod outputs;
+mod processor;
+mod replay;
+mod saga;
+mod store;
+mod task;
+mod worker;
+
+pub use error::Error;
+pub use machine::{Input, Machine};
+pub use outputs::Outputs;
+pub use processor::{Processor, Settings, Unavailable};
+pub use saga::Sagas;

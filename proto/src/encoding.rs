@@ -59,7 +59,10 @@ impl Encoding {
     }
 
     /// The reverse of [`Encoding::write`].
-    pub fn read<T: prost::Message + Default + DeserializeOwned>(self, bytes: &[u8]) -> Result<T, DecodeError> {
+    pub fn read<T: prost::Message + Default + DeserializeOwned>(
+        self,
+        bytes: &[u8],
+    ) -> Result<T, DecodeError> {
         Ok(match self {
             Self::Json => serde_json::from_slice(bytes)?,
             Self::Protobuf => T::decode(bytes)?,

@@ -89,7 +89,8 @@ impl<'a> Envelope<'a> {
 
     /// Fails unless `messageId`, `type` and `sagaId` are ones that [`Envelope::decode`] accepts.
     pub fn check_ids(&self) -> Result<(), DecodeError> {
-        for (field, id) in [("messageId", &self.message_id), ("type", &self.kind), ("sagaId", &self.saga_id)] {
+        for (field, id) in [("messageId", &self.message_id), ("type", &self.kind), ("sagaId", &self.saga_id)]
+        {
             if id.is_empty() {
                 return Err(DecodeError::Missing(field));
             } else if id.len() > MAX_ID_BYTES {

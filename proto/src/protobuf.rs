@@ -64,7 +64,11 @@ pub(crate) fn encode(envelope: &Envelope<'_>, out: &mut Vec<u8>) {
         first_sent_at_ms: envelope.first_sent_at.map(Timestamp::signed_millis),
         reply_to: text(&envelope.reply_to),
         reason: text(&envelope.reason),
-        results: envelope.results.iter().map(|result| (result.step.to_string(), result.payload.to_vec())).collect(),
+        results: envelope
+            .results
+            .iter()
+            .map(|result| (result.step.to_string(), result.payload.to_vec()))
+            .collect(),
         payload: envelope.payload.to_vec(),
     };
     wire.encode(out).expect("a Vec grows as needed");

@@ -11,7 +11,9 @@ pub const METRICS_CONTENT_TYPE: &str = prometheus::TEXT_FORMAT;
 /// Sends logs to standard error. `RUST_LOG` sets the level, such as `warn,sagastream_processor=debug`.
 pub fn init_logs() {
     let wanted = std::env::var("RUST_LOG").ok().and_then(|filter| filter.parse().ok());
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal());
     tracing_subscriber::registry()
         .with(wanted.unwrap_or_else(|| Targets::new().with_default(Level::INFO)))
         .with(lines)

@@ -43,7 +43,8 @@ pub enum TopicError {
 /// in sync. Several processes may do this at once.
 pub async fn ensure_topics(kafka: &KafkaSettings, topics: &[Topic]) -> Result<Vec<u32>, TopicError> {
     let unreachable = |source| TopicError::Unreachable { brokers: kafka.brokers().to_owned(), source };
-    let admin: Arc<AdminClient<DefaultClientContext>> = Arc::new(kafka.client().create().map_err(unreachable)?);
+    let admin: Arc<AdminClient<DefaultClientContext>> =
+        Arc::new(kafka.client().create().map_err(unreachable)?);
     let mut cluster = describe(&admin).await.map_err(unreachable)?;
 
     let replicas = cluster.brokers().len().clamp(1, 3) as i32;
@@ -52,8 +53,12 @@ pub async fn ensure_topics(kafka: &KafkaSettings, topics: &[Topic]) -> Result<Ve
         .iter()
         .filter(|topic| cluster.topics().iter().all(|known| known.name() != topic.name))
         .map(|topic| {
-            let new = NewTopic::new(&topic.name, topic.partitions.cast_signed(), TopicReplication::Fixed(replicas));
-            topic.configs.iter().fold(new.set("min.insync.replicas", in_sync), |new, (key, value)| new.set(key, value))
+            let new =
+                NewTopic::new(&topic.name, topic.partitions.cast_signed(), TopicReplication::Fixed(replicas));
+            topic
+                .configs
+                .iter()
+                .fold(new.set("min.insync.replicas", in_sync), |new, (key, value)| new.set(key, value))
         })
         .collect();
     if !missing.is_empty() {

@@ -1,0 +1,53 @@
+//! `sagastream run`: one instance of the processor, with its HTTP API.
+
+use crate::saga_file;
+use anyhow::Context;
+use sagastream_processor::{Processor, Sagas, Settings};
+use sagastream_topology::Machine;
+use sagastream_transport::{KafkaSettings, telemetry};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Run sagas. To scale, start more instances with the same --app
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sagastream run order.toml --app order-saga --brokers localhost:9092")]
+pub(crate) struct Args {
+    /// The sagas' definitions
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The application's name, which its consumer group and its own topics are named after
+    #[arg(long, value_name = "NAME")]
+    app: String,
+    /// Kafka's brokers, with commas between
+    #[arg(long, value_name = "HOST:PORT", default_value = "localhost:9092")]
+    brokers: String,
+    /// This instance's own folder for local state, which is rebuilt from Kafka if it is lost
+    #[arg(long, value_name = "DIR", default_value = "sagastream-state")]
+    state_dir: PathBuf,
+    /// Where to serve HTTP
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7400")]
+    listen: SocketAddr,
+}
+
+pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+    let Args { files, app, brokers, state_dir, listen } = args;
+    telemetry::init_logs();
+    let definitions = files.iter().map(|file| saga_file::read(file)).collect::<Result<_, _>>()?;
+    let sagas = Sagas::new(&app, Machine::new(&app, definitions)?);
+    let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
+
+    let settings = Settings { app, kafka: KafkaSettings::new(brokers), state_dir };
+    let processor = Arc::new(Processor::start(settings, sagas).await?);
+    tracing::info!("serving http://{}", listener.local_addr()?);
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tokio::select! {
+        served = axum::serve(listener, sagastream_console::router(Arc::clone(&processor))) => served?,
+        () = processor.stopping() => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    Ok(processor.stop()?)
+}

@@ -1,0 +1,379 @@
+//! Where an instance's threads meet: the life cycle of each task, and what waits for it.
+//!
+//! A task is with at most one thread at a time. Whatever ends an owner's right to its state (a
+//! revocation, a commit in doubt) starts a new epoch, and anything from an older epoch is dropped.
+
+use crate::changelog::Position;
+use crate::inbox::{Batch, CaughtUp, Inbox};
+use crate::kafka::Generation;
+use crate::task::Task;
+use crate::{Error, Machine};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use sagastream_proto::Timestamp;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::watch;
+
+/// The fetcher waits while this much input is queued.
+const MAX_QUEUED_BYTES: usize = 16 << 20;
+
+/// One task during one epoch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Ticket {
+    pub task: u32,
+    epoch: u64,
+}
+
+/// A reading of one key's committed state. It is dropped unanswered if its task stops.
+pub(crate) struct Query<M: Machine> {
+    pub key: String,
+    pub answer: Answer<M>,
+}
+
+type Answer<M> = Box<dyn FnOnce(&M, Option<&<M as Machine>::State>) + Send>;
+
+/// A task in a worker's hands.
+pub(crate) struct Lease<M: Machine> {
+    ticket: Ticket,
+    pub task: Box<Task<M>>,
+    pub inbox: Inbox,
+    pub queries: Vec<Query<M>>,
+}
+
+/// A running task's inputs, at the positions where it started.
+#[derive(Clone)]
+pub(crate) struct Route {
+    pub ticket: Ticket,
+    pub inputs: Arc<[Position]>,
+}
+
+/// Asks the fetcher to tell a task when it has read up to `ends`, one offset for each input.
+pub(crate) struct Barrier {
+    pub ticket: Ticket,
+    pub ends: Vec<i64>,
+    pub caught_up: CaughtUp,
+}
+
+enum Phase<M: Machine> {
+    /// Nothing of it is in memory. If the instance owns it, it waits to be restored.
+    Closed,
+    Restoring,
+    Idle(Box<Task<M>>),
+    /// A worker has it.
+    Leased,
+}
+
+struct Slot<M: Machine> {
+    owned: bool,
+    epoch: u64,
+    phase: Phase<M>,
+    /// Present while the task runs.
+    inputs: Option<Arc<[Position]>>,
+    inbox: Inbox,
+    queued_bytes: usize,
+    queries: Vec<Query<M>>,
+    /// Whether the task needs a step even without input.
+    wants_step: bool,
+    first_deadline: Option<Timestamp>,
+    awaits_barrier: bool,
+}
+
+impl<M: Machine> Slot<M> {
+    fn closed(owned: bool, epoch: u64) -> Self {
+        Self {
+            owned,
+            epoch,
+            phase: Phase::Closed,
+            inputs: None,
+            inbox: Inbox::default(),
+            queued_bytes: 0,
+            queries: Vec::new(),
+            wants_step: false,
+            first_deadline: None,
+            awaits_barrier: false,
+        }
+    }
+
+    /// Starts a new epoch. A thread that has the task keeps it until it gives it back.
+    fn close(&mut self) {
+        let old = std::mem::replace(self, Self::closed(self.owned, self.epoch + 1));
+        if matches!(old.phase, Phase::Restoring | Phase::Leased) {
+            self.phase = old.phase;
+        }
+    }
+
+    fn has_work(&self) -> bool {
+        matches!(self.phase, Phase::Idle(_))
+            && (self.wants_step || !self.inbox.is_empty() || !self.queries.is_empty())
+    }
+
+    fn put_back(&mut self, task: Box<Task<M>>) {
+        (self.wants_step, self.first_deadline) = (task.has_due_timers(), task.first_deadline());
+        self.phase = Phase::Idle(task);
+    }
+}
+
+struct State<M: Machine> {
+    slots: Vec<Slot<M>>,
+    /// Absent until the instance has joined its group, and while it is outside.
+    generation: Option<Arc<Generation>>,
+    barriers: Vec<Barrier>,
+    /// Where the next worker starts looking, so that every task gets its turn.
+    turn: usize,
+    stopping: bool,
+    failure: Option<Error>,
+}
+
+impl<M: Machine> State<M> {
+    fn current(&mut self, ticket: Ticket) -> Option<&mut Slot<M>> {
+        Some(&mut self.slots[ticket.task as usize]).filter(|slot| slot.epoch == ticket.epoch)
+    }
+
+    fn tickets(&mut self) -> impl Iterator<Item = (Ticket, &mut Slot<M>)> {
+        (0..).zip(&mut self.slots).map(|(task, slot)| (Ticket { task, epoch: slot.epoch }, slot))
+    }
+
+    fn has_work(&self) -> bool {
+        self.generation.is_some() && self.slots.iter().any(Slot::has_work)
+    }
+}
+
+pub(crate) struct Board<M: Machine> {
+    state: Mutex<State<M>>,
+    /// Workers wait here, and are woken in turn.
+    work: Condvar,
+    /// Whoever waits for workers to give tasks back waits here.
+    room: Condvar,
+    /// The other threads sleep here, until a task closes or the instance stops.
+    change: Condvar,
+    stopped: watch::Sender<bool>,
+}
+
+impl<M: Machine> Board<M> {
+    pub(crate) fn new(tasks: u32) -> Self {
+        let slots = (0..tasks).map(|_| Slot::closed(false, 0)).collect();
+        let state =
+            State { slots, generation: None, barriers: Vec::new(), turn: 0, stopping: false, failure: None };
+        Self {
+            state: Mutex::new(state),
+            work: Condvar::new(),
+            room: Condvar::new(),
+            change: Condvar::new(),
+            stopped: watch::Sender::new(false),
+        }
+    }
+
+    fn wake_a_worker(&self, state: MutexGuard<'_, State<M>>) {
+        let has_work = state.has_work();
+        drop(state);
+        if has_work {
+            self.work.notify_one();
+        }
+    }
+
+    /// Records a rebalance. The generation and the set of tasks change together: a task that was
+    /// revoked must never be committed under a later generation, which Kafka would accept.
+    pub(crate) fn rebalance(&self, generation: Option<Generation>, tasks: &[u32], owned: bool) {
+        let mut state = self.state.lock();
+        // Under a new member id the instance was out of the group, and others may have run its tasks.
+        let was_out = state.generation.as_ref().map(|old| old.member_id())
+            != generation.as_ref().map(Generation::member_id);
+        for (ticket, slot) in state.tickets() {
+            let moves = tasks.contains(&ticket.task);
+            if moves {
+                slot.owned = owned;
+            }
+            if moves || was_out {
+                slot.close();
+            }
+        }
+        state.generation = generation.map(Arc::new);
+        self.change.notify_all();
+        self.wake_a_worker(state);
+    }
+
+    /// The tasks that wait to be restored, which are now the caller's until it calls [`Board::restored`].
+    pub(crate) fn take_closed(&self) -> Vec<Ticket> {
+        let mut state = self.state.lock();
+        let waiting = state.tickets().filter(|(_, slot)| slot.owned && matches!(slot.phase, Phase::Closed));
+        waiting
+            .map(|(ticket, slot)| {
+                slot.phase = Phase::Restoring;
+                ticket
+            })
+            .collect()
+    }
+
+    pub(crate) fn is_current(&self, ticket: Ticket) -> bool {
+        self.state.lock().current(ticket).is_some()
+    }
+
+    /// Runs a task that has been restored. Without one, it waits to be restored again.
+    pub(crate) fn restored(&self, ticket: Ticket, task: Option<Task<M>>) {
+        let mut state = self.state.lock();
+        state.slots[ticket.task as usize].phase = Phase::Closed;
+        if let (Some(slot), Some(task)) = (state.current(ticket), task) {
+            slot.inputs = Some(task.positions().into());
+            slot.put_back(Box::new(task));
+        }
+        self.wake_a_worker(state);
+    }
+
+    /// The running tasks, and the barriers set since the last call.
+    pub(crate) fn routes(&self) -> (Vec<Route>, Vec<Barrier>) {
+        let mut state = self.state.lock();
+        let routes =
+            state.tickets().filter_map(|(ticket, slot)| Some(Route { ticket, inputs: slot.inputs.clone()? }));
+        (routes.collect(), std::mem::take(&mut state.barriers))
+    }
+
+    /// Queues input, each batch with whether it passes its task's barrier. Then waits for room.
+    pub(crate) fn deliver(&self, batches: impl Iterator<Item = (Ticket, Batch, bool)>) {
+        let mut state = self.state.lock();
+        for (ticket, batch, passes_barrier) in batches {
+            if let Some(slot) = state.current(ticket) {
+                slot.awaits_barrier &= !passes_barrier;
+                slot.queued_bytes += batch.len_bytes();
+                slot.inbox.push(batch);
+            }
+        }
+        while !state.stopping
+            && state.slots.iter().map(|slot| slot.queued_bytes).sum::<usize>() > MAX_QUEUED_BYTES
+        {
+            self.work.notify_one();
+            self.room.wait_for(&mut state, Duration::from_millis(100));
+        }
+        self.wake_a_worker(state);
+    }
+
+    /// Queues a query, or drops it if the task does not run here.
+    pub(crate) fn ask(&self, task: u32, query: Query<M>) {
+        let mut state = self.state.lock();
+        let slot = &mut state.slots[task as usize];
+        if slot.inputs.is_some() {
+            slot.queries.push(query);
+        }
+        self.wake_a_worker(state);
+    }
+
+    /// Wakes the idle tasks that have states to store, and returns those that need a barrier before
+    /// their timers can fire.
+    pub(crate) fn tick(&self, now: Timestamp) -> Vec<Route> {
+        let mut state = self.state.lock();
+        let mut overdue = Vec::new();
+        for (ticket, slot) in state.tickets() {
+            slot.wants_step |= matches!(&slot.phase, Phase::Idle(task) if task.store_is_due(now));
+            if !slot.awaits_barrier && slot.first_deadline.is_some_and(|deadline| deadline <= now) {
+                overdue.extend(slot.inputs.clone().map(|inputs| Route { ticket, inputs }));
+            }
+        }
+        self.wake_a_worker(state);
+        overdue
+    }
+
+    pub(crate) fn set_barrier(&self, barrier: Barrier) {
+        let mut state = self.state.lock();
+        if let Some(slot) = state.current(barrier.ticket) {
+            slot.awaits_barrier = true;
+            state.barriers.push(barrier);
+        }
+    }
+
+    /// Waits for tasks with work, and takes a fair share of them for one of `workers`. `None` means stop.
+    pub(crate) fn lease(&self, workers: usize) -> Option<(Vec<Lease<M>>, Arc<Generation>)> {
+        let mut state = self.state.lock();
+        self.work.wait_while(&mut state, |state| !state.stopping && !state.has_work());
+        let generation = state.generation.clone().filter(|_| !state.stopping)?;
+        let share = state.slots.iter().filter(|slot| slot.owned).count().div_ceil(workers);
+        let (mut leases, count) = (Vec::new(), state.slots.len());
+        for index in (0..count).cycle().skip(state.turn).take(count) {
+            let slot = &mut state.slots[index];
+            if leases.len() < share
+                && slot.has_work()
+                && let Phase::Idle(task) = std::mem::replace(&mut slot.phase, Phase::Leased)
+            {
+                let ticket = Ticket { task: task.number(), epoch: slot.epoch };
+                let (inbox, queries) = (std::mem::take(&mut slot.inbox), std::mem::take(&mut slot.queries));
+                leases.push(Lease { ticket, task, inbox, queries });
+                state.turn = index + 1;
+            }
+        }
+        self.wake_a_worker(state);
+        Some((leases, generation))
+    }
+
+    /// Takes back tasks whose step committed.
+    pub(crate) fn give_back(&self, leases: Vec<Lease<M>>) {
+        let mut state = self.state.lock();
+        for Lease { ticket, task, inbox, .. } in leases {
+            state.slots[ticket.task as usize].phase = Phase::Closed;
+            if let Some(slot) = state.current(ticket) {
+                slot.inbox.prepend(inbox);
+                slot.queued_bytes = slot.inbox.len_bytes();
+                slot.put_back(task);
+            }
+        }
+        self.room.notify_all();
+        self.wake_a_worker(state);
+    }
+
+    /// The one path for every doubt: forget the tasks, and have them restored from the changelog.
+    pub(crate) fn discard(&self, leases: Vec<Lease<M>>) {
+        let mut state = self.state.lock();
+        for lease in &leases {
+            let slot = &mut state.slots[lease.ticket.task as usize];
+            slot.phase = Phase::Closed;
+            slot.close();
+        }
+        self.change.notify_all();
+        self.room.notify_all();
+    }
+
+    /// How many tasks the instance owns and how many of those run, once it is in its group.
+    pub(crate) fn census(&self) -> Option<(usize, usize)> {
+        let state = self.state.lock();
+        let count = |test: fn(&Slot<M>) -> bool| state.slots.iter().filter(|slot| test(slot)).count();
+        (state.generation.is_some() && !state.stopping)
+            .then(|| (count(|slot| slot.owned), count(|slot| slot.inputs.is_some())))
+    }
+
+    /// Sleeps until a task closes, or for `time` at most. Says whether to go on.
+    pub(crate) fn rest(&self, time: Duration) -> bool {
+        let mut state = self.state.lock();
+        if !state.stopping && !time.is_zero() {
+            self.change.wait_for(&mut state, time);
+        }
+        !state.stopping
+    }
+
+    pub(crate) fn goes_on(&self) -> bool {
+        self.rest(Duration::ZERO)
+    }
+
+    /// Tells every thread to stop. The first failure is kept.
+    pub(crate) fn stop(&self, failure: Option<Error>) {
+        let mut state = self.state.lock();
+        state.stopping = true;
+        state.failure = state.failure.take().or(failure);
+        for waiters in [&self.work, &self.room, &self.change] {
+            waiters.notify_all();
+        }
+        self.stopped.send_replace(true);
+    }
+
+    /// Waits a while for the transactions under way to end.
+    pub(crate) fn wait_for_leases(&self) {
+        let leased =
+            |state: &mut State<M>| state.slots.iter().any(|slot| matches!(slot.phase, Phase::Leased));
+        self.room.wait_while_for(&mut self.state.lock(), leased, Duration::from_secs(2));
+    }
+
+    pub(crate) async fn stopping(&self) {
+        // The sender is ours, so the channel cannot close.
+        let _ = self.stopped.subscribe().wait_for(|&stopped| stopped).await;
+    }
+
+    pub(crate) fn take_failure(&self) -> Option<Error> {
+        self.state.lock().failure.take()
+    }
+}

@@ -1,0 +1,199 @@
+//! A task's states: those in use in memory, the rest in the store.
+//!
+//! The machine changes states in place here. If their transaction fails the whole cache is thrown
+//! away, so nothing uncommitted is ever read or stored.
+
+use crate::store::{Changes, Progress, Store, Timer};
+use crate::{Error, Machine, format};
+use indexmap::IndexMap;
+use sagastream_proto::Timestamp;
+
+/// What an entry costs beside its state.
+const ENTRY_BYTES: usize = 300;
+
+pub(crate) struct Cache<M: Machine> {
+    task: u32,
+    store: Store,
+    entries: IndexMap<Box<str>, Entry<M::State>, foldhash::fast::RandomState>,
+    /// The entries that the transaction under way has changed.
+    unlogged: Vec<usize>,
+    len_bytes: usize,
+    /// No timer comes before this one, which may itself be stale.
+    first_timer: Option<Timer>,
+}
+
+struct Entry<S> {
+    state: Option<S>,
+    /// The deadline that has a row in the store.
+    stored_deadline: Option<Timestamp>,
+    /// The size of the state when it was last read or logged.
+    len_bytes: usize,
+    age: Age,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Age {
+    /// Changed by the transaction under way.
+    Unlogged,
+    /// Changed since the last write to the store.
+    Recent,
+    /// Changed before the last write to the store, and left out of it.
+    Settled,
+    /// The same as in the store.
+    Stored,
+}
+
+/// Names an entry until the next [`Cache::write_settled`].
+#[derive(Clone, Copy)]
+pub(crate) struct Handle(usize);
+
+impl<M: Machine> Cache<M> {
+    pub(crate) fn new(task: u32, store: Store) -> Self {
+        let first_timer = Some(Timer { at: Timestamp::default(), key: String::new() });
+        Self { task, store, entries: IndexMap::default(), unlogged: Vec::new(), len_bytes: 0, first_timer }
+    }
+
+    pub(crate) fn load(&mut self, key: &str) -> Result<Handle, Error> {
+        if let Some(index) = self.entries.get_index_of(key) {
+            return Ok(Handle(index));
+        }
+        let mut entry = Entry { state: None, stored_deadline: None, len_bytes: 0, age: Age::Stored };
+        if let Some(bytes) = self.store.state(self.task, key)? {
+            let (deadline, state) = format::decode_state(&bytes)?;
+            entry = Entry { state: Some(state), stored_deadline: deadline, len_bytes: bytes.len(), ..entry };
+        }
+        self.len_bytes += ENTRY_BYTES + entry.len_bytes;
+        Ok(Handle(self.entries.insert_full(key.into(), entry).0))
+    }
+
+    pub(crate) fn get_mut(&mut self, handle: Handle) -> (&str, &mut Option<M::State>) {
+        let (key, entry) = self.entries.get_index_mut(handle.0).expect("a handle is of this cache");
+        (key, &mut entry.state)
+    }
+
+    /// Notes that the entry changed, and returns about how many bytes that adds to the transaction.
+    pub(crate) fn mark_changed(&mut self, handle: Handle) -> usize {
+        let entry = &mut self.entries[handle.0];
+        if std::mem::replace(&mut entry.age, Age::Unlogged) == Age::Unlogged {
+            return 0;
+        }
+        self.unlogged.push(handle.0);
+        entry.len_bytes
+    }
+
+    /// Hands each changed key to `log`, with a function that appends its value. `log` returns the length.
+    pub(crate) fn log_changes(&mut self, mut log: impl FnMut(&str, &dyn Fn(&mut Vec<u8>)) -> usize) {
+        let mut earliest = None;
+        for index in self.unlogged.drain(..) {
+            let (key, entry) = self.entries.get_index_mut(index).expect("entries stay during a transaction");
+            let deadline = entry.state.as_ref().and_then(M::deadline);
+            let len_bytes = log(key, &|out| encode::<M>(&entry.state, out));
+            self.len_bytes = self.len_bytes + len_bytes - entry.len_bytes;
+            (entry.len_bytes, entry.age) = (len_bytes, Age::Recent);
+            earliest = earlier(earliest, deadline);
+        }
+        self.expect_timer(earliest);
+    }
+
+    /// No deadline comes before this time.
+    pub(crate) fn first_deadline(&self) -> Option<Timestamp> {
+        self.first_timer.as_ref().map(|timer| timer.at)
+    }
+
+    /// The entries whose deadline is not after `as_of`, of which at most `limit` are read from the
+    /// store. Each must be given a later deadline or [`Cache::postpone`]d.
+    pub(crate) fn take_due(&mut self, as_of: Timestamp, limit: usize) -> Result<Vec<Handle>, Error> {
+        let Some(first) = self.first_timer.take() else { return Ok(Vec::new()) };
+        let (timers, mut next) = self.store.timers(self.task, &first, as_of, limit)?;
+        let mut stale = Changes::new(self.task);
+        let room_bytes = self.len_bytes + crate::task::MAX_STEP_BYTES;
+        for timer in timers {
+            if self.len_bytes > room_bytes {
+                next = Some(timer);
+                break;
+            }
+            let Handle(index) = self.load(&timer.key)?;
+            if self.entries[index].stored_deadline != Some(timer.at) {
+                stale.set_timer(timer.at, timer.key.as_bytes(), false);
+            }
+        }
+        self.store.write(stale)?;
+        self.first_timer = next;
+
+        let (mut due, mut earliest) = (Vec::new(), None);
+        for (index, entry) in self.entries.values().enumerate() {
+            match entry.state.as_ref().and_then(M::deadline) {
+                Some(deadline) if deadline <= as_of => due.push(Handle(index)),
+                later => earliest = earlier(earliest, later),
+            }
+        }
+        self.expect_timer(earliest);
+        Ok(due)
+    }
+
+    /// Has [`Cache::take_due`] find the entry again.
+    pub(crate) fn postpone(&mut self, handle: Handle) {
+        self.expect_timer(self.entries[handle.0].state.as_ref().and_then(M::deadline));
+    }
+
+    fn expect_timer(&mut self, deadline: Option<Timestamp>) {
+        if let Some(at) = deadline.filter(|&at| self.first_deadline().is_none_or(|first| at <= first)) {
+            self.first_timer = Some(Timer { at, key: String::new() });
+        }
+    }
+
+    pub(crate) fn len_bytes(&self) -> usize {
+        self.len_bytes
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Moves to the store the states that have not changed since the last call, so that a saga which
+    /// keeps moving is written once, at its end. `progress` must be as of that last call.
+    pub(crate) fn write_settled(&mut self, progress: Option<&Progress>) -> Result<(), Error> {
+        debug_assert!(self.unlogged.is_empty(), "only committed state is stored");
+        let mut settled: Vec<_> =
+            self.entries.iter().filter(|(_, entry)| entry.age == Age::Settled).collect();
+        settled.sort_unstable_by_key(|&(key, _)| key);
+
+        let (mut changes, mut value, mut timers) = (Changes::new(self.task), Vec::new(), Vec::new());
+        for (key, entry) in settled {
+            value.clear();
+            encode::<M>(&entry.state, &mut value);
+            changes.set_state(key.as_bytes(), entry.state.is_some().then_some(&value));
+            let deadline = entry.state.as_ref().and_then(M::deadline);
+            if deadline != entry.stored_deadline {
+                timers.extend(entry.stored_deadline.map(|at| (at, key, false)));
+                timers.extend(deadline.map(|at| (at, key, true)));
+            }
+        }
+        // The sort is stable, so that the keys of one deadline stay in order.
+        timers.sort_by_key(|&(at, ..)| at);
+        timers.into_iter().for_each(|(at, key, present)| changes.set_timer(at, key.as_bytes(), present));
+        if let Some(progress) = progress {
+            changes.set_progress(progress);
+        }
+        self.store.write(changes)?;
+
+        self.len_bytes = 0;
+        self.entries.retain(|_, entry| {
+            let recent = entry.age == Age::Recent;
+            entry.age = Age::Settled;
+            self.len_bytes += if recent { ENTRY_BYTES + entry.len_bytes } else { 0 };
+            recent
+        });
+        Ok(())
+    }
+}
+
+fn encode<M: Machine>(state: &Option<M::State>, out: &mut Vec<u8>) {
+    if let Some(state) = state {
+        format::encode_state(M::deadline(state), state, out);
+    }
+}
+
+fn earlier(a: Option<Timestamp>, b: Option<Timestamp>) -> Option<Timestamp> {
+    a.into_iter().chain(b).min()
+}

@@ -1,0 +1,56 @@
+//! What a task's changelog partition holds: a record for each changed key, and a checkpoint that
+//! ends each transaction.
+
+use crate::{Error, format};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// No saga has this key, because an id holds no control character.
+pub(crate) const CHECKPOINT_KEY: &[u8] = b"\0checkpoint";
+
+pub(crate) const TOPIC_CONFIGS: &[(&str, &str)] = &[
+    ("cleanup.policy", "compact"),
+    // The active segment is never compacted, and a restore reads all of it.
+    ("segment.bytes", "67108864"),
+    ("segment.ms", "3600000"),
+    ("delete.retention.ms", "86400000"),
+];
+
+/// A store that has been behind for longer may have missed tombstones: half of `delete.retention.ms`.
+pub(crate) const MAX_ABSENCE: Duration = Duration::from_secs(12 * 3600);
+
+/// How far a task has read. The group's committed offsets say the same, but Kafka expires those.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    /// Drawn when the changelog was empty. It tells this changelog from another of the same name.
+    pub lineage: u64,
+    pub inputs: Vec<Position>,
+}
+
+/// The next offset to read in one partition.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Position {
+    pub topic: String,
+    pub partition: i32,
+    pub offset: i64,
+}
+
+impl Checkpoint {
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Self, Error> {
+        format::decode(bytes)
+    }
+
+    /// Where a task goes on after `last`. `inputs` are at their beginnings, and stay there unless `last`
+    /// has a position for them.
+    pub(crate) fn resume(last: Option<Self>, mut inputs: Vec<Position>) -> Self {
+        let Some(last) = last else { return Self { lineage: uuid::Uuid::new_v4().as_u64_pair().1, inputs } };
+        for input in &mut inputs {
+            let known = last
+                .inputs
+                .iter()
+                .find(|known| known.topic == input.topic && known.partition == input.partition);
+            input.offset = known.map_or(input.offset, |known| known.offset);
+        }
+        Self { lineage: last.lineage, inputs }
+    }
+}

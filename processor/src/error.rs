@@ -1,0 +1,35 @@
+//! The errors that stop an instance. Anything that a retry or a restore can mend is not among them.
+
+use rdkafka::error::KafkaError;
+use sagastream_transport::TopicError;
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Topics(#[from] TopicError),
+    #[error("Kafka's client cannot go on")]
+    Kafka(#[from] KafkaError),
+    #[error(
+        "{forwarded} has {found} partitions and {changelog} has {tasks}. They must match, and neither may \
+         change once sagas are stored: to get more tasks, start a new --app"
+    )]
+    PartitionsDiffer { changelog: String, tasks: u32, forwarded: String, found: u32 },
+    #[error(
+        "input that was never read is gone from Kafka ({0}). Its topic's retention is shorter than the time \
+         that the processor was away, or the topic was made anew"
+    )]
+    InputLost(String),
+    #[error("cannot open the state folder {}: is it writable, and in no other instance's use?", .path.display())]
+    StateFolder { path: PathBuf, source: rocksdb::Error },
+    #[error("the state folder failed; if its disk is sound and has room, delete it and it is rebuilt")]
+    Store(#[from] rocksdb::Error),
+    #[error("stored state has format {0}, which this release does not know: run a newer sagastream")]
+    NewerFormat(u8),
+    #[error("stored state cannot be read: {0}")]
+    Corrupt(String),
+    #[error("the thread {0} panicked")]
+    Panicked(String),
+    #[error("cannot start a thread")]
+    Thread(#[from] std::io::Error),
+}

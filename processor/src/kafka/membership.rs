@@ -1,0 +1,66 @@
+//! Membership of the application's consumer group, which decides who owns each task.
+//!
+//! No assignor both keeps topics' partitions together and moves them one by one. So the group shares
+//! out one topic, whose partitions stand for the tasks, and this consumer reads nothing.
+
+use super::Generation;
+use crate::board::Board;
+use crate::instance::Instance;
+use crate::{Error, Machine};
+use rdkafka::ClientContext;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
+use rdkafka::error::KafkaError;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const POLL: Duration = Duration::from_millis(100);
+const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
+
+struct Member<M: Machine>(Arc<Board<M>>);
+
+impl<M: Machine> ClientContext for Member<M> {}
+
+impl<M: Machine> ConsumerContext for Member<M> {
+    // Until this returns the client cannot rejoin, so the generation is that of this very assignment.
+    fn pre_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
+        let (partitions, owned) = match rebalance {
+            Rebalance::Assign(partitions) => (partitions, true),
+            Rebalance::Revoke(partitions) => (partitions, false),
+            Rebalance::Error(_) => return self.0.rebalance(None, &[], false),
+        };
+        let tasks: Vec<u32> =
+            partitions.elements().iter().map(|entry| entry.partition().cast_unsigned()).collect();
+        if !tasks.is_empty() {
+            tracing::info!(?tasks, "tasks {}", if owned { "assigned" } else { "revoked" });
+        }
+        self.0.rebalance(Generation::of(consumer), &tasks, owned);
+    }
+
+    fn post_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
+        if let Rebalance::Assign(partitions) = rebalance {
+            // If this fails, records are fetched for nothing.
+            let _ = consumer.pause(partitions);
+        }
+    }
+}
+
+pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
+    let consumer: BaseConsumer<Member<M>> = (instance.kafka.consumer(&instance.layout.app))
+        .set("group.instance.id", &instance.id)
+        .create_with_context(Member(Arc::clone(&instance.board)))?;
+    consumer.subscribe(&[&instance.layout.forwarded])?;
+    while instance.board.goes_on() {
+        if let Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) = consumer.poll(POLL) {
+            return Err(error.into());
+        }
+    }
+
+    // A static member that only closes keeps its tasks from the others until its session ends.
+    instance.board.wait_for_leases();
+    consumer.unsubscribe();
+    let began = Instant::now();
+    while consumer.assignment()?.count() > 0 && began.elapsed() < LEAVE_PATIENCE {
+        consumer.poll(POLL);
+    }
+    Ok(())
+}

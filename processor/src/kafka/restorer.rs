@@ -1,0 +1,188 @@
+//! Takes over tasks: waits out their last owner, replays their changelogs, and sets them running.
+
+use super::{Bound, partition_list};
+use crate::board::Ticket;
+use crate::changelog::{Checkpoint, Position};
+use crate::instance::Instance;
+use crate::replay::{Replay, Replayed};
+use crate::task::Task;
+use crate::{Error, Machine};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::{Message, Offset};
+use sagastream_proto::Timestamp;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const POLL: Duration = Duration::from_millis(10);
+const MAX_ROUND_RECORDS: u64 = 20_000;
+const OFFSETS_PATIENCE: Duration = Duration::from_secs(1);
+const REPORT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// One task that is being restored.
+struct Restore {
+    ticket: Ticket,
+    replay: Replay,
+    /// The changelog's high watermark, once the last owner could write no more.
+    end_offset: i64,
+    next_offset: i64,
+    /// Each input at its beginning, for those that the checkpoint does not name.
+    beginnings: Vec<Position>,
+}
+
+struct Restorer<'a, M: Machine> {
+    instance: &'a Instance<M>,
+    consumer: BaseConsumer,
+    /// By changelog partition.
+    restores: BTreeMap<i32, Restore>,
+}
+
+pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
+    let consumer = instance.kafka.consumer(&instance.layout.app).set("fetch.wait.max.ms", "20").create()?;
+    let mut restorer = Restorer { instance, consumer, restores: BTreeMap::new() };
+    let mut reported_at = Instant::now();
+    loop {
+        let tickets = instance.board.take_closed();
+        let waiting = if tickets.is_empty() { None } else { restorer.begin(&tickets)? };
+        restorer.read()?;
+        restorer.finish()?;
+
+        let idle = restorer.restores.is_empty();
+        if idle && waiting.is_none() {
+            reported_at = Instant::now();
+        } else if reported_at.elapsed() >= REPORT_INTERVAL {
+            reported_at = Instant::now();
+            restorer.report(waiting);
+        }
+        if !instance.board.rest(if idle { Duration::from_millis(100) } else { Duration::ZERO }) {
+            return Ok(());
+        }
+    }
+}
+
+impl<M: Machine> Restorer<'_, M> {
+    /// Starts to restore the tasks, or hands them back and returns why they must wait.
+    fn begin(&mut self, tickets: &[Ticket]) -> Result<Option<KafkaError>, Error> {
+        let Instance { board, layout, store, .. } = self.instance;
+        let surveyed = match self.survey(tickets) {
+            Ok(surveyed) => surveyed,
+            Err(error) => {
+                tickets.iter().for_each(|&ticket| board.restored(ticket, None));
+                return Ok(Some(error));
+            }
+        };
+        for (&ticket, (end_offset, beginnings)) in tickets.iter().zip(surveyed) {
+            let replay = Replay::start(ticket.task, store.clone(), Timestamp::now())?;
+            let (partition, next_offset) = (ticket.task.cast_signed(), replay.first_offset());
+            let from = partition_list([(layout.changelog.as_str(), partition, Offset::Offset(next_offset))])?;
+            self.consumer.incremental_assign(&from)?;
+            self.restores.insert(partition, Restore { ticket, replay, end_offset, next_offset, beginnings });
+        }
+        Ok(None)
+    }
+
+    /// Where each task's changelog ends, and where its inputs begin.
+    fn survey(&self, tickets: &[Ticket]) -> KafkaResult<Vec<(i64, Vec<Position>)>> {
+        let Instance { layout, bounds, .. } = self.instance;
+        let partitions = || tickets.iter().map(|ticket| ticket.task.cast_signed());
+        // A former owner's transaction can still commit if its offsets were accepted before the rebalance.
+        // Kafka withholds those offsets until it has ended, and only then is the changelog's end final.
+        let pending = partition_list(
+            partitions().map(|partition| (layout.forwarded.as_str(), partition, Offset::Invalid)),
+        )?;
+        self.consumer
+            .committed_offsets(pending, OFFSETS_PATIENCE)?
+            .elements()
+            .iter()
+            .try_for_each(|offset| offset.error())?;
+        let ends =
+            bounds.of(partitions().map(|partition| (layout.changelog.as_str(), partition)), Bound::End)?;
+
+        let inputs = tickets.iter().flat_map(|ticket| layout.inputs_of(ticket.task));
+        let mut beginnings = bounds.of(inputs, Bound::Beginning)?.into_iter();
+        let positions = tickets.iter().map(|ticket| {
+            let inputs = layout.inputs_of(ticket.task).zip(beginnings.by_ref());
+            inputs
+                .map(|((topic, partition), offset)| Position { topic: topic.to_owned(), partition, offset })
+                .collect()
+        });
+        Ok(ends.into_iter().zip(positions).collect())
+    }
+
+    fn read(&mut self) -> Result<(), Error> {
+        let (now, mut records) = (Timestamp::now(), 0);
+        let wait = if self.restores.is_empty() { Duration::ZERO } else { POLL };
+        while records < MAX_ROUND_RECORDS
+            && let Some(Ok(message)) = self.consumer.poll(wait)
+        {
+            records += 1;
+            if let Some(restore) = self.restores.get_mut(&message.partition()) {
+                restore.replay.apply(
+                    message.offset(),
+                    message.key().unwrap_or_default(),
+                    message.payload(),
+                    now,
+                )?;
+            }
+        }
+        self.instance.metrics.restored.inc_by(records);
+        if self.restores.is_empty() {
+            return Ok(());
+        }
+        // A changelog ends in a marker, which moves the position but is no record.
+        for position in self.consumer.position()?.elements() {
+            if let (Some(restore), Offset::Offset(offset)) =
+                (self.restores.get_mut(&position.partition()), position.offset())
+            {
+                restore.next_offset = offset;
+            }
+        }
+        Ok(())
+    }
+
+    /// Hands back the tasks that are restored, or that the instance has lost meanwhile.
+    fn finish(&mut self) -> Result<(), Error> {
+        let Instance { board, layout, store, .. } = self.instance;
+        let is_over = |_: &i32, restore: &mut Restore| {
+            restore.next_offset >= restore.end_offset
+                || restore.replay.is_futile()
+                || !board.is_current(restore.ticket)
+        };
+        for (partition, Restore { ticket, replay, beginnings, .. }) in self.restores.extract_if(.., is_over) {
+            self.consumer.incremental_unassign(&partition_list([(
+                layout.changelog.as_str(),
+                partition,
+                Offset::Invalid,
+            )])?)?;
+            let now = Timestamp::now();
+            let task = match board.is_current(ticket).then(|| replay.finish(now)).transpose()? {
+                Some(Replayed::Whole(last)) => Some(Task::new(
+                    ticket.task,
+                    Arc::clone(layout),
+                    store.clone(),
+                    Checkpoint::resume(last, beginnings),
+                    now,
+                )),
+                Some(Replayed::Wiped(reason)) => {
+                    tracing::warn!(task = ticket.task, "the local state is rebuilt: {reason}");
+                    None
+                }
+                None => None,
+            };
+            board.restored(ticket, task);
+        }
+        Ok(())
+    }
+
+    fn report(&self, waiting: Option<KafkaError>) {
+        if let Some(error) = waiting {
+            tracing::warn!(%error, "tasks wait for Kafka, or for their last owner's transaction to end");
+        }
+        if !self.restores.is_empty() {
+            let records_left: i64 =
+                self.restores.values().map(|restore| restore.end_offset - restore.next_offset).sum();
+            tracing::info!(tasks = self.restores.len(), records_left, "restoring");
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What an instance counts. Only committed work is counted.
+
+use crate::outputs::Outputs;
+use prometheus::core::Collector;
+use prometheus::{Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry};
+use std::time::Duration;
+
+pub(crate) struct Metrics {
+    registry: Registry,
+    pub doubts: IntCounter,
+    pub restored: IntCounter,
+    tasks: IntGaugeVec,
+    dead_letters: IntCounter,
+    forwarded: IntCounter,
+    commit_seconds: Histogram,
+    batch_records: Histogram,
+    machine: Vec<IntCounter>,
+}
+
+impl Metrics {
+    pub(crate) fn new(machine_counters: &[&str]) -> Self {
+        let registry = Registry::new_custom(Some("sagastream".into()), None).expect("the prefix is valid");
+        let counter = |name, help| register(&registry, IntCounter::new(name, help));
+        let histogram = |name, help, first: f64, factor: f64| {
+            let buckets = (0..12).map(|power| first * factor.powi(power)).collect();
+            register(&registry, Histogram::with_opts(HistogramOpts::new(name, help).buckets(buckets)))
+        };
+        let events = register(
+            &registry,
+            IntCounterVec::new(Opts::new("saga_events_total", "What happened to sagas"), &["event"]),
+        );
+        Self {
+            doubts: counter("transactions_in_doubt_total", "Transactions whose tasks had to be restored"),
+            restored: counter("restored_records_total", "Changelog records read to restore tasks"),
+            tasks: register(
+                &registry,
+                IntGaugeVec::new(Opts::new("tasks", "This instance's tasks"), &["phase"]),
+            ),
+            dead_letters: counter("dead_letters_total", "Records sent to the dead letter topic"),
+            forwarded: counter("forwarded_records_total", "Records that came on another task's partition"),
+            commit_seconds: histogram("commit_seconds", "Time to send and commit a transaction", 0.001, 2.0),
+            batch_records: histogram("batch_records", "Input records in a transaction", 1.0, 2.5),
+            machine: machine_counters.iter().map(|name| events.with_label_values(&[name])).collect(),
+            registry,
+        }
+    }
+
+    pub(crate) fn committed(&self, outputs: &Outputs, took: Duration) {
+        self.commit_seconds.observe(took.as_secs_f64());
+        self.batch_records.observe(outputs.consumed as f64);
+        self.dead_letters.inc_by(outputs.dead_letters);
+        self.forwarded.inc_by(outputs.forwarded);
+        self.machine.iter().zip(outputs.counts()).for_each(|(counter, &count)| counter.inc_by(count));
+    }
+
+    pub(crate) fn render(&self, owned_tasks: usize, running_tasks: usize) -> String {
+        self.tasks.with_label_values(&["running"]).set(running_tasks as i64);
+        self.tasks.with_label_values(&["restoring"]).set((owned_tasks - running_tasks) as i64);
+        sagastream_transport::telemetry::render_metrics(&self.registry)
+    }
+}
+
+fn register<C: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<C>) -> C {
+    let metric = metric.expect("a metric's name and buckets are valid");
+    registry.register(Box::new(metric.clone())).expect("metrics have distinct names");
+    metric
+}

@@ -1,0 +1,279 @@
+//! One task: the machine's states for one share of the keys. It turns input into the contents of a
+//! transaction, and knows nothing of Kafka's clients or of threads.
+
+use crate::cache::{Cache, Handle};
+use crate::changelog::{CHECKPOINT_KEY, Checkpoint, Position};
+use crate::inbox::{CaughtUp, Inbox, Item, Record};
+use crate::layout::Layout;
+use crate::outputs::{Address, Outputs};
+use crate::store::{Progress, Store};
+use crate::{Error, Input, Machine, format};
+use sagastream_proto::{Envelope, Timestamp};
+use sagastream_transport::telemetry::with_causes;
+use sagastream_transport::{Attempt, DeadLetter, MAX_RECORD_BYTES, Origin};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A task takes no more input once it has put this much into a transaction.
+pub(crate) const MAX_STEP_BYTES: usize = 4 << 20;
+const MAX_STEP_TIMERS: usize = 5_000;
+
+/// A state reaches the store once it has been left alone for one or two of these.
+const STORE_INTERVAL: Duration = Duration::from_millis(500);
+const MAX_CACHE_BYTES: usize = 8 << 20;
+
+pub(crate) struct Task<M: Machine> {
+    number: u32,
+    layout: Arc<Layout>,
+    cache: Cache<M>,
+    /// The positions to commit next. The first is of the task's own partition of `forwarded`.
+    checkpoint: Checkpoint,
+    /// The indexes of the positions that have moved since the last transaction.
+    moved: Vec<usize>,
+    /// Deadlines up to this time may fire: every message written before it has been read.
+    caught_up_as_of: Timestamp,
+    resumed_at: Timestamp,
+    /// The changelog up to the last commit, and up to the last write to the store.
+    logged: Option<Progress>,
+    settling: Option<Progress>,
+    stored_at: Timestamp,
+    /// About how many bytes of states the transaction under way will log.
+    changed_bytes: usize,
+}
+
+impl<M: Machine> Task<M> {
+    /// The store must hold the task's whole changelog, which ends in `checkpoint`.
+    pub(crate) fn new(
+        number: u32,
+        layout: Arc<Layout>,
+        store: Store,
+        checkpoint: Checkpoint,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            number,
+            layout,
+            cache: Cache::new(number, store),
+            checkpoint,
+            moved: Vec::new(),
+            caught_up_as_of: Timestamp::default(),
+            resumed_at: now,
+            logged: None,
+            settling: None,
+            stored_at: now,
+            changed_bytes: 0,
+        }
+    }
+
+    pub(crate) fn number(&self) -> u32 {
+        self.number
+    }
+
+    pub(crate) fn positions(&self) -> &[Position] {
+        &self.checkpoint.inputs
+    }
+
+    /// A key's committed state. Not to be called between [`Task::step`] and [`Task::committed`].
+    pub(crate) fn state(&mut self, key: &str) -> Result<Option<&M::State>, Error> {
+        let handle = self.cache.load(key)?;
+        Ok(self.cache.get_mut(handle).1.as_ref())
+    }
+
+    /// Runs the machine on as much of `inbox` as fits a transaction, and on the timers that are due.
+    /// Once `outputs` is committed call [`Task::committed`]; if it may not be, drop the task.
+    pub(crate) fn step(
+        &mut self,
+        machine: &M,
+        inbox: &mut Inbox,
+        now: Timestamp,
+        outputs: &mut Outputs,
+    ) -> Result<(), Error> {
+        let before_bytes = outputs.len_bytes();
+        self.changed_bytes = 0;
+        let has_room = |task: &Self, outputs: &Outputs| {
+            outputs.len_bytes() - before_bytes + task.changed_bytes < MAX_STEP_BYTES
+        };
+
+        while has_room(self, outputs)
+            && let Some(item) = inbox.pop()
+        {
+            match item {
+                Item::Record(record) => self.take_record(machine, record, now, outputs)?,
+                Item::Skipped { input, to_offset } => self.advance(input, to_offset),
+                Item::CaughtUp(CaughtUp { as_of, brokers_back_at }) => {
+                    self.caught_up_as_of = as_of;
+                    self.resumed_at = self.resumed_at.max(brokers_back_at);
+                }
+            }
+        }
+        if self.has_due_timers() {
+            for handle in self.cache.take_due(self.caught_up_as_of, MAX_STEP_TIMERS)? {
+                if has_room(self, outputs) {
+                    self.fire(machine, handle, now, outputs)?;
+                } else {
+                    self.cache.postpone(handle);
+                }
+            }
+        }
+        self.log(outputs, before_bytes);
+        Ok(())
+    }
+
+    fn take_record(
+        &mut self,
+        machine: &M,
+        record: Record<'_>,
+        now: Timestamp,
+        outputs: &mut Outputs,
+    ) -> Result<(), Error> {
+        self.advance(record.input, record.offset + 1);
+        outputs.consumed += 1;
+        let envelope = match Envelope::decode(record.encoding, record.value) {
+            Ok(envelope) => envelope,
+            Err(error) => {
+                self.dead_letter(&record, None, error.to_string(), now, outputs);
+                return Ok(());
+            }
+        };
+        let owner = self.layout.task_of(&envelope.saga_id);
+        if owner != self.number {
+            self.forward(&record, &envelope.saga_id, owner, now, outputs);
+            return Ok(());
+        }
+        let handle = self.cache.load(&envelope.saga_id)?;
+        let topic = record
+            .origin
+            .as_ref()
+            .map_or(&self.checkpoint.inputs[record.input].topic, |origin| &origin.topic);
+        let (key, state) = self.cache.get_mut(handle);
+        match machine.apply(key, state, Input::Message { topic, envelope: &envelope }, now, outputs) {
+            Ok(true) => self.changed_bytes += self.cache.mark_changed(handle) + record.value.len(),
+            Ok(false) => {}
+            Err(rejection) => {
+                self.dead_letter(&record, Some(&envelope.saga_id), with_causes(&rejection), now, outputs)
+            }
+        }
+        Ok(())
+    }
+
+    fn fire(
+        &mut self,
+        machine: &M,
+        handle: Handle,
+        now: Timestamp,
+        outputs: &mut Outputs,
+    ) -> Result<(), Error> {
+        let (key, state) = self.cache.get_mut(handle);
+        // The clock may have been set back since the deadline was seen to pass.
+        let now = now.max(self.caught_up_as_of);
+        machine.apply(key, state, Input::Deadline { resumed_at: self.resumed_at }, now, outputs).map_err(
+            |rejection| Error::Corrupt(format!("the deadline of {key:?} was refused: {rejection}")),
+        )?;
+        self.changed_bytes += self.cache.mark_changed(handle);
+        Ok(())
+    }
+
+    fn advance(&mut self, input: usize, offset: i64) {
+        self.checkpoint.inputs[input].offset = offset;
+        if !self.moved.contains(&input) {
+            self.moved.push(input);
+        }
+    }
+
+    fn origin_of(&self, record: &Record<'_>) -> Origin {
+        let Position { topic, partition, .. } = &self.checkpoint.inputs[record.input];
+        let here = || Origin { topic: topic.clone(), partition: *partition, offset: record.offset };
+        record.origin.as_deref().cloned().unwrap_or_else(here)
+    }
+
+    fn forward(&self, record: &Record<'_>, key: &str, owner: u32, now: Timestamp, outputs: &mut Outputs) {
+        if key.len() + record.value.len() > MAX_RECORD_BYTES {
+            let error =
+                format!("the record has {} bytes; the limit is {MAX_RECORD_BYTES}", record.value.len());
+            return self.dead_letter(record, Some(key), error, now, outputs);
+        }
+        let address = Address {
+            partition: Some(owner.cast_signed()),
+            encoding: record.encoding,
+            origin: Some(Box::new(self.origin_of(record))),
+            is_checkpoint: false,
+        };
+        outputs.write(&self.layout.forwarded, key.as_bytes(), address, |value| {
+            value.extend_from_slice(record.value)
+        });
+        outputs.forwarded += 1;
+    }
+
+    fn dead_letter(
+        &self,
+        record: &Record<'_>,
+        key: Option<&str>,
+        error: String,
+        now: Timestamp,
+        outputs: &mut Outputs,
+    ) {
+        let letter = DeadLetter {
+            saga_id: key.map(str::to_owned),
+            ..DeadLetter::new(
+                self.origin_of(record),
+                record.encoding,
+                record.value,
+                vec![Attempt::new(now, error)],
+            )
+        };
+        let key = key.unwrap_or_default().as_bytes();
+        outputs
+            .write(&self.layout.dead_letters, key, Address::default(), |value| value.extend(letter.encode()));
+        outputs.dead_letters += 1;
+    }
+
+    /// Adds the changed states, the checkpoint and the offsets, unless the step did nothing.
+    fn log(&mut self, outputs: &mut Outputs, before_bytes: usize) {
+        let changelog = &self.layout.changelog;
+        let address = |is_checkpoint| Address {
+            partition: Some(self.number.cast_signed()),
+            is_checkpoint,
+            ..Address::default()
+        };
+        self.cache.log_changes(|key, fill| outputs.write(changelog, key.as_bytes(), address(false), fill));
+        if self.moved.is_empty() && outputs.len_bytes() == before_bytes {
+            return;
+        }
+        outputs
+            .write(changelog, CHECKPOINT_KEY, address(true), |value| format::encode(&self.checkpoint, value));
+        // Kafka fences a former owner only by the offsets that it sends, and the next owner waits out a
+        // transaction only by the offset that it asks for. So one is always there, moved or not.
+        let inputs = std::iter::once(0).chain(self.moved.drain(..).filter(|&input| input != 0));
+        outputs.offsets.extend(inputs.map(|input| self.checkpoint.inputs[input].clone()));
+    }
+
+    /// Ends a step. `checkpoint_offset` is where the step's checkpoint landed, if it wrote one.
+    pub(crate) fn committed(&mut self, checkpoint_offset: Option<i64>, now: Timestamp) -> Result<(), Error> {
+        if let Some(offset) = checkpoint_offset {
+            self.logged =
+                Some(Progress { lineage: Some(self.checkpoint.lineage), offset, caught_up_at: now });
+        }
+        if self.store_is_due(now) || self.cache.len_bytes() > MAX_CACHE_BYTES {
+            self.cache.write_settled(self.settling.as_ref())?;
+            (self.settling, self.stored_at) = (self.logged.take(), now);
+        }
+        Ok(())
+    }
+
+    /// Whether a step would write to the store, even with no input.
+    pub(crate) fn store_is_due(&self, now: Timestamp) -> bool {
+        let unstored = !self.cache.is_empty() || self.logged.is_some() || self.settling.is_some();
+        // Either way round, since the clock may have been set back.
+        unstored && now.since(self.stored_at).max(self.stored_at.since(now)) >= STORE_INTERVAL
+    }
+
+    /// Whether a step would fire timers, even with no input.
+    pub(crate) fn has_due_timers(&self) -> bool {
+        self.first_deadline().is_some_and(|deadline| deadline <= self.caught_up_as_of)
+    }
+
+    /// No deadline comes before this time.
+    pub(crate) fn first_deadline(&self) -> Option<Timestamp> {
+        self.cache.first_deadline()
+    }
+}
