@@ -1,0 +1,131 @@
+//! An open loop: orders fall due at a steady rate, whatever the shop is doing.
+
+use crate::{Accepted, Access, Latencies, Order, Storefront, connect};
+use anyhow::{Result, ensure};
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until};
+
+/// Stays under the usual limit of 1,024 open files. An order's wait for a connection counts in its latency.
+const MAX_CONNECTIONS: usize = 512;
+
+/// How long open orders may go without any of them ending.
+const STALL_LIMIT: Duration = Duration::from_secs(120);
+
+/// The pause between looks at the open orders. It grows with their number, so that looking doesn't slow
+/// a shop that is behind.
+const LOOK_PAUSE: Duration = Duration::from_millis(5);
+const LOOK_PAUSE_AN_ORDER: Duration = Duration::from_micros(50);
+
+/// How far a load has come, for a future that runs beside it.
+#[derive(Debug, Default)]
+pub struct Progress {
+    accepted: Cell<usize>,
+    ended: Cell<usize>,
+}
+
+impl Progress {
+    pub fn accepted(&self) -> usize {
+        self.accepted.get()
+    }
+
+    pub fn ended(&self) -> usize {
+        self.ended.get()
+    }
+}
+
+/// What a load did.
+#[derive(Debug)]
+pub struct Run {
+    /// In the order of their answers.
+    pub accepted: Vec<Accepted>,
+    /// From when each order was due until its final status was seen, committed, in the orders database.
+    /// That is never less than the true time.
+    pub latencies: Latencies,
+}
+
+/// Places `orders` through `POST /orders`, `rate` of them a second, and returns once all have ended.
+/// Fails if one is refused, or if the shop stalls.
+pub async fn run_load(
+    access: &Access,
+    orders: impl Iterator<Item = Order>,
+    rate: u32,
+    progress: &Progress,
+) -> Result<Run> {
+    ensure!(rate > 0, "the rate must be at least one order a second");
+    let (answers, answered) = mpsc::unbounded_channel();
+    let sending = send(Storefront::new(access)?, orders, rate, answers);
+    let ((), run) = tokio::try_join!(sending, watch(&access.orders_database, answered, progress))?;
+    Ok(run)
+}
+
+/// When an order was due, and what the shop said.
+type Answer = (Instant, Result<Accepted>);
+
+async fn send(
+    storefront: Storefront,
+    orders: impl Iterator<Item = Order>,
+    rate: u32,
+    answers: mpsc::UnboundedSender<Answer>,
+) -> Result<()> {
+    let shared = Arc::new((storefront, Semaphore::new(MAX_CONNECTIONS), answers));
+    let mut requests = JoinSet::new();
+    let start = Instant::now();
+    for (number, order) in (0..).zip(orders) {
+        let due = start + Duration::from_secs(number) / rate;
+        sleep_until(due).await;
+        let shared = Arc::clone(&shared);
+        requests.spawn(async move {
+            let (storefront, connections, answers) = &*shared;
+            let _connection = connections.acquire().await;
+            let _ = answers.send((due, storefront.place(order).await));
+        });
+        while let Some(finished) = requests.try_join_next() {
+            finished?;
+        }
+    }
+    requests.join_all().await;
+    Ok(())
+}
+
+async fn watch(
+    database: &str,
+    mut answers: mpsc::UnboundedReceiver<Answer>,
+    progress: &Progress,
+) -> Result<Run> {
+    let orders = connect(database).await?;
+    // The table starts empty, and a plan made then would go on scanning all of it.
+    orders.batch_execute("SET enable_seqscan = off").await?;
+    let look = orders.prepare("SELECT id FROM orders WHERE id = ANY($1) AND status <> 'PENDING'").await?;
+    let (mut accepted, mut samples, mut open) = (Vec::new(), Vec::new(), HashMap::new());
+    let mut last_sign_of_life = Instant::now();
+    while !(answers.is_closed() && answers.is_empty() && open.is_empty()) {
+        sleep(LOOK_PAUSE + LOOK_PAUSE_AN_ORDER * open.len() as u32).await;
+        if open.is_empty() {
+            last_sign_of_life = Instant::now();
+        }
+        while let Ok((due, answer)) = answers.try_recv() {
+            let order = answer?;
+            open.insert(order.order_id, due);
+            accepted.push(order);
+        }
+        let ids: Vec<i64> = open.keys().copied().collect();
+        for row in orders.query(&look, &[&ids]).await? {
+            last_sign_of_life = Instant::now();
+            samples.extend(open.remove(&row.get(0)).map(|due| last_sign_of_life - due));
+        }
+        progress.accepted.set(accepted.len());
+        progress.ended.set(samples.len());
+        ensure!(
+            last_sign_of_life.elapsed() < STALL_LIMIT,
+            "{} orders are open, such as order {}, and none has ended for {STALL_LIMIT:?}",
+            ids.len(),
+            ids.iter().min().unwrap_or(&0),
+        );
+    }
+    Ok(Run { accepted, latencies: Latencies::new(samples) })
+}
