@@ -35,6 +35,11 @@ pub struct Kafka {
 }
 
 impl Kafka {
+    /// Fetches Kafka if it isn't here yet, saying so on standard error. A start does that too.
+    pub async fn fetch(folder: &DataFolder) -> Result<()> {
+        jars::locate(folder).await.map(drop)
+    }
+
     /// Starts a broker for a brief run, and returns once it takes requests.
     pub async fn start(folder: &DataFolder) -> Result<Self> {
         Self::start_for(folder, Lifespan::Brief).await

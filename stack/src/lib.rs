@@ -22,6 +22,8 @@ mod kafka;
 mod port;
 mod postgres;
 mod process;
+mod saga;
+mod shop;
 mod tether;
 mod wait;
 
@@ -31,4 +33,5 @@ pub use kafka::{Kafka, Lifespan};
 pub use port::Port;
 pub use postgres::Postgres;
 pub use process::Process;
+pub use shop::{Plan, Role, Shop};
 pub use wait::{PATIENCE, wait_for};
