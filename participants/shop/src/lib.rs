@@ -1,1 +1,14 @@
-//! The reference shop: orders, inventory, payment and a gateway simulator.
+//! The reference shop: orders, inventory and payment on the participant kit, and a gateway simulator.
+
+mod command;
+mod gateway_simulator;
+mod group_commit;
+mod http;
+mod inventory;
+mod orders;
+mod payment;
+
+pub use command::Command;
+
+/// Where the order saga publishes its outcomes.
+const ORDER_EVENTS: &str = "order.events";

@@ -1,0 +1,156 @@
+//! Consuming one topic, a batch at a time.
+
+use crate::message::Record;
+use crate::retry::{Backoff, bury};
+use crate::{Database, Error, Message, Result};
+use futures_util::{FutureExt, StreamExt};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, StreamConsumer};
+use rdkafka::message::{BorrowedMessage, Message as _};
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use sagastream_transport::{DeadLetter, KafkaSettings, Origin, Topic, encoding_of, ensure_topics};
+use std::collections::BTreeMap;
+use std::time::Duration;
+use tokio_util::sync::CancellationToken;
+
+const MAX_BATCH_RECORDS: usize = 1_000;
+const MAX_BATCH_BYTES: usize = 8 << 20;
+
+/// How long each stage of a stop may take. What is cut short is done again after the next start.
+pub(crate) const STOP_GRACE: Duration = Duration::from_secs(2);
+
+/// What an [`Inbox`] gives its messages to.
+pub(crate) trait Recipient: Send + Sync + 'static {
+    /// Returns once every message's effect is committed, except for those that it gives back as dead letters.
+    fn receive(&self, messages: Vec<Message>) -> impl Future<Output = Vec<DeadLetter>> + Send;
+}
+
+#[derive(Clone)]
+pub(crate) struct Inbox {
+    pub(crate) service: String,
+    pub(crate) topic: String,
+    pub(crate) kafka: KafkaSettings,
+    pub(crate) database: Database,
+    /// Cancelled once the consumer has joined its group.
+    pub(crate) joined: CancellationToken,
+}
+
+impl Inbox {
+    pub(crate) async fn run(self, recipient: impl Recipient, stop: CancellationToken) -> Result<()> {
+        if stop.run_until_cancelled(self.create_topic()).await.is_none() {
+            return Ok(());
+        }
+        let consumer = self.subscribe()?;
+        let out_of_time = async {
+            stop.cancelled().await;
+            tokio::time::sleep(STOP_GRACE).await;
+        };
+        let result = tokio::select! {
+            result = self.consume(&consumer, &recipient, &stop) => result,
+            () = out_of_time => Ok(()),
+        };
+        // Closing commits the offsets and leaves the group. It blocks, and for long if Kafka is away.
+        let _ = tokio::time::timeout(STOP_GRACE, tokio::task::spawn_blocking(move || drop(consumer))).await;
+        result
+    }
+
+    async fn create_topic(&self) {
+        let mut backoff = Backoff::default();
+        while let Err(error) = ensure_topics(&self.kafka, &[Topic::new(&self.topic)]).await {
+            backoff.pause("creating a topic", &Error::unavailable(error)).await;
+        }
+    }
+
+    fn subscribe(&self) -> Result<StreamConsumer<Membership>> {
+        let mut config = self.kafka.consumer(&format!("{}.{}", self.service, self.topic));
+        // The client commits, in the background, only the offsets that `consume` has stored.
+        config.set("enable.auto.offset.store", "false");
+        config.set("enable.auto.commit", "true").set("auto.commit.interval.ms", "1000");
+        let membership = Membership { joined: self.joined.clone() };
+        let consumer: StreamConsumer<_> = config.create_with_context(membership).map_err(Error::failed)?;
+        consumer.subscribe(&[&self.topic]).map_err(Error::failed)?;
+        Ok(consumer)
+    }
+
+    async fn consume(
+        &self,
+        consumer: &StreamConsumer<Membership>,
+        recipient: &impl Recipient,
+        stop: &CancellationToken,
+    ) -> Result<()> {
+        while let Some(records) = stop.run_until_cancelled(next_batch(consumer)).await {
+            let records = records?;
+            let ends: BTreeMap<_, _> =
+                records.iter().map(|record| (record.origin.partition, record.origin.offset + 1)).collect();
+            let (mut messages, mut letters) = (Vec::with_capacity(records.len()), Vec::new());
+            for record in records {
+                match record.read() {
+                    Ok(message) => messages.push(message),
+                    Err(letter) => letters.push(*letter),
+                }
+            }
+            letters.extend(recipient.receive(messages).await);
+            bury(&self.database, &self.service, &letters, |_| {}).await;
+
+            let mut offsets = TopicPartitionList::new();
+            for (partition, end) in ends {
+                offsets
+                    .add_partition_offset(&self.topic, partition, Offset::Offset(end))
+                    .map_err(Error::failed)?;
+            }
+            if let Err(error) = consumer.store_offsets(&offsets) {
+                tracing::debug!(%error, "the partitions have moved, and their new owner will see duplicates");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Waits for a record, and takes those that are there with it.
+async fn next_batch(consumer: &StreamConsumer<Membership>) -> Result<Vec<Record>> {
+    let mut stream = consumer.stream();
+    let (mut records, mut bytes) = (Vec::new(), 0);
+    while records.len() < MAX_BATCH_RECORDS && bytes < MAX_BATCH_BYTES {
+        let next =
+            if records.is_empty() { stream.next().await } else { stream.next().now_or_never().flatten() };
+        match next {
+            None => break,
+            Some(Ok(record)) => {
+                bytes += record.payload_len();
+                records.push(copy(&record));
+            }
+            Some(Err(error)) => match consumer.client().fatal_error() {
+                Some((_, reason)) => {
+                    return Err(Error::failed(format!("the Kafka consumer failed: {reason}")));
+                }
+                None => tracing::warn!(%error, "cannot read from Kafka just now"),
+            },
+        }
+    }
+    Ok(records)
+}
+
+fn copy(record: &BorrowedMessage<'_>) -> Record {
+    Record {
+        origin: Origin {
+            topic: record.topic().to_owned(),
+            partition: record.partition(),
+            offset: record.offset(),
+        },
+        encoding: encoding_of(record),
+        value: record.payload().unwrap_or_default().to_vec(),
+    }
+}
+
+struct Membership {
+    joined: CancellationToken,
+}
+
+impl ClientContext for Membership {}
+
+impl ConsumerContext for Membership {
+    fn post_rebalance(&self, _: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
+        if matches!(rebalance, Rebalance::Assign(_)) {
+            self.joined.cancel();
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Writing messages to the outbox, in the transaction whose effects they report.
+
+use crate::{Error, Result, Transaction};
+use sagastream_proto::{Encoding, Envelope, Timestamp, join_parts, kinds, topics};
+use sagastream_transport::{DeadLetter, MAX_RECORD_BYTES};
+use uuid::Uuid;
+
+/// A record that waits for its transaction's commit.
+pub(crate) struct Outgoing {
+    topic: String,
+    key: Option<String>,
+    encoding: Encoding,
+    value: Vec<u8>,
+}
+
+/// The start of a saga.
+pub struct Start<'a> {
+    /// The application that runs it.
+    pub app: &'a str,
+    /// The name of its definition.
+    pub saga: &'a str,
+    pub saga_id: &'a str,
+    pub encoding: Encoding,
+    /// By name, each written in `encoding`.
+    pub parts: &'a [(&'a str, &'a [u8])],
+}
+
+impl Transaction {
+    /// Starts a saga if, and only if, this transaction commits. Kafka need not be up.
+    pub fn start_saga(&mut self, start: &Start<'_>) -> Result<()> {
+        let envelope = Envelope {
+            encoding: start.encoding,
+            kind: kinds::START_SAGA.into(),
+            saga_id: start.saga_id.into(),
+            saga: Some(start.saga.into()),
+            payload: join_parts(start.encoding, start.parts).into(),
+            ..Envelope::default()
+        };
+        self.publish(topics::requests(start.app), envelope)
+    }
+
+    /// Gives `envelope` its id and time. What Kafka would refuse is refused here, where it holds up
+    /// nothing else.
+    pub(crate) fn publish(&mut self, topic: String, mut envelope: Envelope<'_>) -> Result<()> {
+        check_topic(&topic)?;
+        envelope.message_id = Uuid::now_v7().to_string().into();
+        envelope.occurred_at = Some(Timestamp::now());
+        envelope.check_ids().map_err(Error::failed)?;
+        let value = envelope.encode();
+        let bytes = envelope.saga_id.len() + value.len();
+        if bytes > MAX_RECORD_BYTES {
+            let kind = envelope.kind;
+            return Err(Error::failed(format!("{kind} has {bytes} bytes; the limit is {MAX_RECORD_BYTES}")));
+        }
+        let key = Some(envelope.saga_id.into_owned());
+        self.outgoing.push(Outgoing { topic, key, encoding: envelope.encoding, value });
+        Ok(())
+    }
+
+    pub(crate) fn publish_dead_letter(&mut self, service: &str, letter: &DeadLetter) {
+        let (topic, key) = (topics::dead_letters(service), letter.saga_id.clone());
+        self.outgoing.push(Outgoing { topic, key, encoding: Encoding::Json, value: letter.encode() });
+    }
+}
+
+pub(crate) fn check_topic(topic: &str) -> Result<()> {
+    let legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    if (1..=249).contains(&topic.len()) && topic.bytes().all(legal) {
+        return Ok(());
+    }
+    Err(Error::failed(format!("{topic:?} can't be a topic: use up to 249 letters, digits, `.`, `_` and `-`")))
+}
+
+/// Queues one insert for all of the transaction's messages, which keeps their order.
+pub(crate) fn write(tx: &mut Transaction) {
+    let (topics, keys, content_types, values): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = tx
+        .outgoing
+        .drain(..)
+        .map(|record| (record.topic, record.key, record.encoding.content_type(), record.value))
+        .collect();
+    tx.queue(
+        "INSERT INTO sagastream.outbox (topic, key, content_type, value)
+         SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::bytea[])",
+        [Box::new(topics), Box::new(keys), Box::new(content_types), Box::new(values)],
+    );
+}

@@ -1,0 +1,201 @@
+//! The rows of `sagastream.steps`, read and written a batch at a time, and the replies that they give.
+
+use crate::message::Record;
+use crate::protocol::{Answer, State};
+use crate::{Database, Error, Message, Outcome, Result, Transaction, Types};
+use sagastream_proto::{Encoding, Envelope, Timestamp, topics};
+use sagastream_transport::Origin;
+use tokio_postgres::types::ToSql;
+
+const STATES: [(State, &str); 6] = [
+    (State::Calling, "calling"),
+    (State::Applied, "applied"),
+    (State::Refused, "refused"),
+    (State::Reversing, "reversing"),
+    (State::Blocked, "blocked"),
+    (State::Undone, "undone"),
+];
+
+/// A step's row, as it bears on one command.
+pub(crate) struct StepRow {
+    pub(crate) state: State,
+    pub(crate) first_sent_at: Timestamp,
+    /// A success's payload, in the command's encoding.
+    payload: Option<Vec<u8>>,
+    reason: Option<String>,
+}
+
+impl StepRow {
+    pub(crate) fn new(command: &Message, state: State) -> Self {
+        let first_sent_at = command.envelope.first_sent_at.unwrap_or_else(Timestamp::now);
+        Self { state, first_sent_at, payload: None, reason: None }
+    }
+
+    /// The row that `apply` leaves, and its answer.
+    pub(crate) fn after(command: &Message, outcome: Outcome) -> (Self, Answer) {
+        match outcome {
+            Outcome::Applied(payload) => {
+                (Self { payload: Some(payload), ..Self::new(command, State::Applied) }, Answer::Success)
+            }
+            Outcome::Refused(reason) => {
+                // A reason can quote the command, and Postgres's text can't hold this character.
+                let reason = Some(reason.replace('\0', "\u{fffd}"));
+                (Self { reason, ..Self::new(command, State::Refused) }, Answer::Refusal)
+            }
+        }
+    }
+}
+
+/// Each command's row, if it has one, locked in the order of the keys.
+///
+/// A missing row is not locked. If another instance writes it first, [`insert`] fails, which rolls this
+/// transaction's effect back; the next attempt finds the row.
+pub(crate) async fn lock(tx: &mut Transaction, commands: &[&Message]) -> Result<Vec<Option<StepRow>>> {
+    let (keys, apps): (Vec<_>, Vec<_>) = commands.iter().map(|command| command.row_id()).unzip();
+    let sql = "SELECT place, state, first_sent_at_ms, protobuf, payload, reason
+               FROM unnest($1::text[], $2::text[]) WITH ORDINALITY wanted (key, app, place)
+               JOIN sagastream.steps ON (steps.key, steps.app) = (wanted.key, wanted.app)
+               ORDER BY wanted.key, wanted.app FOR UPDATE OF steps";
+    let mut rows: Vec<_> = commands.iter().map(|_| None).collect();
+    for found in tx.query(sql, &[&keys, &apps]).await? {
+        let (index, name) = (found.get::<_, i64>(0) as usize - 1, found.get::<_, &str>(1));
+        let known = STATES.iter().find(|(_, known)| *known == name);
+        let same_encoding = encoding(found.get(3)) == commands[index].envelope.encoding;
+        rows[index] = Some(StepRow {
+            state: known.ok_or_else(|| Error::failed(format!("{name:?} is not a step's state")))?.0,
+            first_sent_at: Timestamp::from_millis(found.get::<_, i64>(2).cast_unsigned()),
+            payload: found.get::<_, Option<_>>(4).filter(|_| same_encoding),
+            reason: found.get(5),
+        });
+    }
+    Ok(rows)
+}
+
+/// The rows given to [`write`], as a table. A call is swept if it is not over in five seconds.
+macro_rules! given {
+    () => {
+        "(SELECT *, CASE WHEN command IS NOT NULL THEN now() + interval '5 s' END AS sweep_at
+          FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::int8[], $6::bool[],
+                      $7::bytea[], $8::text[], $9::bytea[], $10::int4[], $11::int8[])
+          AS _ (key, app, saga_id, state, first_sent_at_ms, protobuf,
+                payload, reason, command, command_partition, command_offset)) given"
+    };
+}
+
+pub(crate) fn insert(tx: &mut Transaction, rows: Vec<(&Message, StepRow)>) {
+    write(tx, concat!("INSERT INTO sagastream.steps SELECT * FROM ", given!()), rows);
+}
+
+/// The rows must have been locked.
+pub(crate) fn update(tx: &mut Transaction, rows: Vec<(&Message, StepRow)>) {
+    let sql = concat!(
+        "UPDATE sagastream.steps
+         SET (state, protobuf, payload, reason, command, command_partition, command_offset, sweep_at) =
+             (given.state, given.protobuf, given.payload, given.reason,
+              given.command, given.command_partition, given.command_offset, given.sweep_at)
+         FROM ",
+        given!(),
+        " WHERE (steps.key, steps.app) = (given.key, given.app)"
+    );
+    write(tx, sql, rows);
+}
+
+fn write(tx: &mut Transaction, sql: &'static str, mut rows: Vec<(&Message, StepRow)>) {
+    if rows.is_empty() {
+        return;
+    }
+    rows.sort_by(|(a, _), (b, _)| a.row_id().cmp(&b.row_id()));
+    fn column<T: ToSql + Send + Sync + 'static>(
+        rows: &[(&Message, StepRow)],
+        value: impl Fn(&Message, &StepRow) -> T,
+    ) -> Box<dyn ToSql + Send + Sync> {
+        Box::new(rows.iter().map(|(command, row)| value(command, row)).collect::<Vec<_>>())
+    }
+    let in_call = |row: &StepRow| matches!(row.state, State::Calling | State::Reversing);
+    tx.queue(
+        sql,
+        [
+            column(&rows, |command, _| command.row_id().0.to_owned()),
+            column(&rows, |command, _| command.row_id().1.to_owned()),
+            column(&rows, |command, _| command.saga_id().to_owned()),
+            column(&rows, |_, row| {
+                STATES.iter().find(|(state, _)| *state == row.state).map(|(_, name)| *name)
+            }),
+            column(&rows, |_, row| row.first_sent_at.millis().cast_signed()),
+            column(&rows, |command, _| command.envelope.encoding == Encoding::Protobuf),
+            column(&rows, |_, row| row.payload.clone()),
+            column(&rows, |_, row| row.reason.clone()),
+            column(&rows, |command, row| in_call(row).then(|| command.record.value.clone())),
+            column(&rows, |command, row| in_call(row).then_some(command.record.origin.partition)),
+            column(&rows, |command, row| in_call(row).then_some(command.record.origin.offset)),
+        ],
+    );
+}
+
+/// The commands of up to `limit` calls that should be over by now. Other instances leave them alone
+/// for a while.
+pub(crate) async fn take_overdue(database: &Database, service: &str, limit: i64) -> Result<Vec<Record>> {
+    let sql = "UPDATE sagastream.steps SET sweep_at = now() + interval '5 s'
+               FROM (SELECT key, app FROM sagastream.steps WHERE sweep_at < now()
+                     ORDER BY sweep_at LIMIT $1 FOR UPDATE SKIP LOCKED) overdue
+               WHERE (steps.key, steps.app) = (overdue.key, overdue.app)
+               RETURNING command_partition, command_offset, protobuf, command";
+    let record = |row: &crate::Row| Record {
+        origin: Origin { topic: topics::commands(service), partition: row.get(0), offset: row.get(1) },
+        encoding: encoding(row.get(2)),
+        value: row.get(3),
+    };
+    Ok(database.query(sql, &[&limit]).await?.iter().map(record).collect())
+}
+
+/// Keeps the sweep away from a call whose command became a dead letter. Its outcome stays unknown.
+pub(crate) fn suspend_call(tx: &mut Transaction, command: &Message) {
+    let sql = "UPDATE sagastream.steps SET sweep_at = NULL
+               WHERE (key, app) = ($1, $2) AND command_offset = $3";
+    let (key, app) = command.row_id();
+    tx.queue(
+        sql,
+        [Box::new(key.to_owned()), Box::new(app.to_owned()), Box::new(command.record.origin.offset)],
+    );
+}
+
+/// Hands a suspended call back to the sweep.
+pub(crate) fn resume_call(tx: &mut Transaction, command: &Message) {
+    let sql = "UPDATE sagastream.steps SET sweep_at = now() WHERE (key, app) = ($1, $2) AND sweep_at IS NULL";
+    let (key, app) = command.row_id();
+    tx.queue(sql, [Box::new(key.to_owned()), Box::new(app.to_owned())]);
+}
+
+/// The reply to `command`, with the payload or reason that `row` has kept.
+pub(crate) fn reply<'a>(
+    types: &Types,
+    command: &'a Message,
+    answer: Answer,
+    row: Option<&'a StepRow>,
+) -> Envelope<'a> {
+    let kind = match answer {
+        Answer::Success => types.applied,
+        Answer::Refusal => types.refused,
+        Answer::Blocked => types.blocked,
+        Answer::Undone => types.undone,
+        Answer::NotFound => "NotFound",
+        Answer::StillWorking => "StillWorking",
+        Answer::Expired => "Expired",
+    };
+    let payload = row.and_then(|row| row.payload.as_deref()).filter(|_| answer == Answer::Success);
+    let reason = row.and_then(|row| row.reason.as_deref()).unwrap_or("the step was blocked or undone");
+    Envelope {
+        encoding: command.envelope.encoding,
+        kind: kind.into(),
+        saga_id: command.saga_id().into(),
+        causation_id: Some(command.envelope.message_id.as_ref().into()),
+        app: command.envelope.app.as_deref().map(Into::into),
+        reason: (answer == Answer::Refusal).then_some(reason.into()),
+        payload: payload.unwrap_or_default().into(),
+        ..Envelope::default()
+    }
+}
+
+fn encoding(protobuf: bool) -> Encoding {
+    if protobuf { Encoding::Protobuf } else { Encoding::Json }
+}

@@ -1,0 +1,157 @@
+//! Putting a service together, running it and stopping it.
+
+use crate::calls::Calls;
+use crate::commands::Commands;
+use crate::events::Events;
+use crate::inbox::{Inbox, STOP_GRACE};
+use crate::outbox::check_topic;
+use crate::relay::Relay;
+use crate::step::{Handler, Route};
+use crate::{BatchStep, Database, Error, EventHandler, OutsideStep, Result};
+use futures_util::future::BoxFuture;
+use sagastream_proto::topics;
+use sagastream_transport::KafkaSettings;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+/// One instance of a participant: its steps, its event handlers and its outbox's relay.
+///
+/// Instances with the same name and database share the work.
+pub struct Service {
+    name: String,
+    kafka: KafkaSettings,
+    database: Database,
+    routes: Vec<Route>,
+    /// The inbox of commands, once there is a step.
+    commands: Option<Inbox>,
+    event_consumers: Vec<BoxFuture<'static, Result<()>>>,
+    topics_written: BTreeSet<String>,
+    readiness: Readiness,
+    stopping: CancellationToken,
+}
+
+/// Tells whether a service's consumers have all joined their groups.
+#[derive(Clone, Default)]
+pub struct Readiness(Vec<CancellationToken>);
+
+impl Readiness {
+    pub fn is_ready(&self) -> bool {
+        self.0.iter().all(CancellationToken::is_cancelled)
+    }
+}
+
+impl Service {
+    /// `name` is the participant's, as in `<name>.commands`, `<name>.replies` and `<name>.dlt`.
+    pub fn new(name: &str, kafka: KafkaSettings, database: Database) -> Self {
+        Self {
+            name: name.to_owned(),
+            kafka,
+            database,
+            routes: Vec::new(),
+            commands: None,
+            event_consumers: Vec::new(),
+            topics_written: BTreeSet::from([topics::dead_letters(name)]),
+            readiness: Readiness::default(),
+            stopping: CancellationToken::new(),
+        }
+    }
+
+    /// Adds a [`Step`](crate::Step) or a [`BatchStep`].
+    pub fn step<S: BatchStep>(self, step: S) -> Self {
+        self.route(Route {
+            types: S::TYPES,
+            max_batch: S::MAX_BATCH.max(1),
+            handler: Handler::Local(Arc::new(step)),
+        })
+    }
+
+    pub fn outside_step<S: OutsideStep>(self, step: S) -> Self {
+        self.route(Route {
+            types: S::TYPES,
+            max_batch: usize::MAX,
+            handler: Handler::Outside(Arc::new(step)),
+        })
+    }
+
+    /// Adds the one handler of `topic`.
+    pub fn events(mut self, topic: &str, handler: impl EventHandler) -> Self {
+        let events = Events { database: self.database.clone(), topic: topic.to_owned(), handler };
+        let inbox = self.inbox(topic.to_owned());
+        self.event_consumers.push(Box::pin(inbox.run(events, self.stopping.clone())));
+        self
+    }
+
+    /// Has the application's topic created at the start, instead of when its first saga is relayed.
+    pub fn starts_sagas_of(mut self, app: &str) -> Self {
+        self.topics_written.insert(topics::requests(app));
+        self
+    }
+
+    /// Covers the steps and event handlers that have been added.
+    pub fn readiness(&self) -> Readiness {
+        self.readiness.clone()
+    }
+
+    /// Works until `stop` is cancelled, and then gives the work under way a few seconds to finish.
+    /// An outage of Kafka or Postgres is waited out, and is no error.
+    pub async fn run(self, stop: CancellationToken) -> Result<()> {
+        self.topics_written.iter().try_for_each(|topic| check_topic(topic))?;
+        let Self { name, database, routes, stopping, .. } = self;
+        let (finish_relay, abandon_calls) = (CancellationToken::new(), CancellationToken::new());
+        let _abandon_on_return = abandon_calls.clone().drop_guard();
+
+        // Dropping a set ends its tasks.
+        let (mut consumers, mut relay, mut background) = (JoinSet::new(), JoinSet::new(), JoinSet::new());
+        relay.spawn(Relay::new(self.kafka, database.clone(), self.topics_written).run(finish_relay.clone()));
+        let (calls, ended) = Calls::new(name.clone(), database.clone(), routes.clone(), abandon_calls);
+        if routes.iter().any(|route| matches!(route.handler, Handler::Outside(_))) {
+            background.spawn(Arc::clone(&calls).record_outcomes(ended));
+            background.spawn(Arc::clone(&calls).sweep());
+        }
+        if let Some(inbox) = self.commands {
+            let replies_topic = topics::replies(&name);
+            let commands = Commands { database, replies_topic, routes, calls: Arc::clone(&calls) };
+            consumers.spawn(inbox.run(commands, stopping.clone()));
+        }
+        for consumer in self.event_consumers {
+            consumers.spawn(consumer);
+        }
+
+        let result = tokio::select! {
+            () = stop.cancelled() => Ok(()),
+            Some(ended) = consumers.join_next() => ended.map_err(Error::failed).flatten(),
+            Some(Err(panic)) = relay.join_next() => Err(Error::failed(panic)),
+            Some(Err(panic)) = background.join_next() => Err(Error::failed(panic)),
+        };
+        stopping.cancel();
+        while consumers.join_next().await.is_some() {}
+        let _ = timeout(STOP_GRACE, calls.idle()).await;
+        finish_relay.cancel();
+        let _ = timeout(STOP_GRACE, relay.join_next()).await;
+        result
+    }
+
+    fn route(mut self, route: Route) -> Self {
+        if self.commands.is_none() {
+            self.commands = Some(self.inbox(topics::commands(&self.name)));
+            self.topics_written.insert(topics::replies(&self.name));
+        }
+        self.routes.push(route);
+        self
+    }
+
+    fn inbox(&mut self, topic: String) -> Inbox {
+        let joined = CancellationToken::new();
+        self.readiness.0.push(joined.clone());
+        Inbox {
+            service: self.name.clone(),
+            topic,
+            kafka: self.kafka.clone(),
+            database: self.database.clone(),
+            joined,
+        }
+    }
+}

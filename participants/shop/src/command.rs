@@ -1,0 +1,145 @@
+//! The command line, and a process's life from its start to a signal.
+
+use crate::{gateway_simulator, http, inventory, orders, payment};
+use anyhow::{Context, Result};
+use axum::Router;
+use clap::{Args, Parser};
+use sagastream_kit::{CancellationToken, Database, Encoding, KafkaSettings, Service};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Runs one process of the reference shop.
+#[derive(Debug, Parser)]
+#[command(name = "shop", version)]
+#[command(
+    after_help = "Example:\n  shop inventory --brokers 127.0.0.1:9092 --database postgres://localhost/inventory"
+)]
+pub enum Command {
+    /// Takes orders over HTTP, and starts their sagas
+    Orders {
+        #[command(flatten)]
+        servers: Servers,
+        /// Where to serve HTTP
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081")]
+        listen: SocketAddr,
+        /// The application that runs the order saga
+        #[arg(long, value_name = "NAME", default_value = "order-saga")]
+        app: String,
+        /// How the saga's messages are written
+        #[arg(long, value_name = "json|protobuf", default_value = "json")]
+        encoding: Encoding,
+    },
+    /// Reserves, releases and sells stock
+    Inventory {
+        #[command(flatten)]
+        servers: Servers,
+        /// Where to serve HTTP
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8082")]
+        listen: SocketAddr,
+    },
+    /// Charges cards through a gateway
+    Payment {
+        #[command(flatten)]
+        servers: Servers,
+        /// Where to serve HTTP
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8083")]
+        listen: SocketAddr,
+        /// The gateway's base URL
+        #[arg(long, value_name = "URL")]
+        gateway: reqwest::Url,
+    },
+    /// Simulates a payment gateway: no money moves
+    GatewaySimulator {
+        /// Where to serve HTTP
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8084")]
+        listen: SocketAddr,
+        /// The simulator's ledger, created if it is missing
+        #[arg(long, value_name = "FILE")]
+        ledger: PathBuf,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Servers {
+    /// Kafka's bootstrap servers
+    #[arg(long, value_name = "HOST:PORT")]
+    brokers: String,
+    /// The service's own Postgres database, such as postgres://localhost/orders
+    #[arg(long, value_name = "URL")]
+    database: String,
+}
+
+impl Servers {
+    async fn open(&self, name: &str, migrations: &[&str]) -> Result<(Service, Database)> {
+        let database = Database::open(&self.database, migrations).await;
+        let database = database.context("cannot set up the database: check --database, and that it is up")?;
+        Ok((Service::new(name, KafkaSettings::new(&self.brokers), database.clone()), database))
+    }
+}
+
+impl Command {
+    /// Runs until SIGTERM or SIGINT.
+    pub fn run(self) -> Result<()> {
+        // The work is in Postgres and Kafka. More threads here would only wake each other.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let result = runtime.block_on(async {
+            let (mut terminate, mut interrupt) =
+                (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+            let stop = CancellationToken::new();
+            let stop_on_signal = stop.clone().drop_guard();
+            tokio::spawn(async move {
+                tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+                drop(stop_on_signal);
+            });
+            self.serve(stop).await
+        });
+        // A Kafka client may still be waiting for a broker that is away.
+        runtime.shutdown_background();
+        result
+    }
+
+    /// Runs until `stop` is cancelled.
+    pub async fn serve(self, stop: CancellationToken) -> Result<()> {
+        match self {
+            Self::Orders { servers, listen, app, encoding } => {
+                let (service, database) = servers.open("orders", orders::MIGRATIONS).await?;
+                let (service, routes) = orders::assemble(service, database, app, encoding);
+                // Orders are taken without Kafka.
+                serve_with(service, routes.merge(http::ready(|| true)), listen, stop).await
+            }
+            Self::Inventory { servers, listen } => {
+                let (service, database) = servers.open("inventory", inventory::MIGRATIONS).await?;
+                let (service, routes) = inventory::assemble(service, database);
+                let routes = routes.merge(ready_with(&service));
+                serve_with(service, routes, listen, stop).await
+            }
+            Self::Payment { servers, listen, gateway } => {
+                let (service, _) = servers.open("payment", payment::MIGRATIONS).await?;
+                let service = service.outside_step(payment::Charge::new(&gateway)?);
+                let routes = ready_with(&service);
+                serve_with(service, routes, listen, stop).await
+            }
+            Self::GatewaySimulator { listen, ledger } => {
+                gateway_simulator::serve(&ledger, listen, stop).await
+            }
+        }
+    }
+}
+
+fn ready_with(service: &Service) -> Router {
+    let readiness = service.readiness();
+    http::ready(move || readiness.is_ready())
+}
+
+/// Stops HTTP first, so that the relay still sends what the last requests wrote.
+async fn serve_with(
+    service: Service,
+    routes: Router,
+    listen: SocketAddr,
+    stop: CancellationToken,
+) -> Result<()> {
+    let http_stopped = CancellationToken::new();
+    let http = async { http::serve(routes, listen, stop).await.map(|()| http_stopped.cancel()) };
+    tokio::try_join!(http, async { Ok(service.run(http_stopped.clone()).await?) }).map(drop)
+}

@@ -1,0 +1,14 @@
+//! The inventory service: stock is on hand, held for an order, or sold.
+
+mod reservations;
+mod routes;
+
+use crate::ORDER_EVENTS;
+use axum::Router;
+use sagastream_kit::{Database, Service};
+
+pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+
+pub(crate) fn assemble(service: Service, database: Database) -> (Service, Router) {
+    (service.step(reservations::Reserve).events(ORDER_EVENTS, reservations::Sell), routes::routes(database))
+}

@@ -1,0 +1,172 @@
+//! Placing orders: each order and its saga's start are written in one transaction, many at a time.
+
+use super::prices::{Bill, PriceList, Wanted};
+use super::saga_id;
+use crate::group_commit::Batches;
+use crate::http::{Answer, Problem, check_name};
+use axum::http::StatusCode;
+use sagastream_kit::{Database, Encoding, Error, Json, Result, Row, Start, Transaction};
+use sagastream_proto::shop::{Item, Order, Payment, Stock};
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+
+const MAX_ITEMS: usize = 100;
+const MAX_QTY: i32 = 1_000_000;
+
+/// Each retry follows a key that another instance wrote first, and finds that key.
+const MAX_ATTEMPTS: usize = 5;
+
+/// The body of `POST /orders`.
+#[derive(Clone, Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Basket {
+    customer_id: String,
+    card: String,
+    items: Vec<Wanted>,
+}
+
+/// A basket that can't fail its batch.
+pub(super) struct Request {
+    key: Option<String>,
+    basket: Basket,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Accepted {
+    pub(super) order_id: i64,
+    saga_id: String,
+    status: String,
+}
+
+impl Request {
+    pub(super) fn new(key: Option<String>, basket: Basket) -> Answer<Self> {
+        key.iter().try_for_each(|key| check_name("Idempotency-Key", key))?;
+        check_name("customerId", &basket.customer_id)?;
+        check_name("card", &basket.card)?;
+        if !(1..=MAX_ITEMS).contains(&basket.items.len()) {
+            return Err(Problem::bad_request(format!("an order has 1 to {MAX_ITEMS} items")));
+        }
+        for Wanted { sku, qty } in &basket.items {
+            check_name("sku", sku)?;
+            if !(1..=MAX_QTY).contains(qty) {
+                return Err(Problem::bad_request(format!("the `qty` of {sku} must be 1 to {MAX_QTY}")));
+            }
+        }
+        Ok(Self { key, basket })
+    }
+}
+
+impl Accepted {
+    fn new(order_id: i64, status: &str) -> Self {
+        Self { order_id, saga_id: saga_id(order_id), status: status.to_owned() }
+    }
+}
+
+pub(super) struct Desk {
+    pub(super) database: Database,
+    pub(super) app: String,
+    pub(super) encoding: Encoding,
+}
+
+impl Desk {
+    pub(super) async fn run(self, mut batches: Batches<Request, Accepted>) {
+        while let Some((requests, waiting)) = batches.next().await {
+            let mut placed = self.place(&requests).await;
+            // An outage is not retried: the commit may have happened, and an order need not have a key.
+            for _ in 1..MAX_ATTEMPTS {
+                if matches!(placed, Err(Error::Failed(_))) {
+                    placed = self.place(&requests).await;
+                }
+            }
+            match placed {
+                Ok(answers) => waiting.answer(answers),
+                Err(error) => waiting.answer(std::iter::repeat(Err(error.into()))),
+            }
+        }
+    }
+
+    async fn place(&self, requests: &[Request]) -> Result<Vec<Answer<Accepted>>> {
+        let mut tx = self.database.begin().await?;
+        let items = requests.iter().flat_map(|request| &request.basket.items);
+        let prices =
+            PriceList::read(&mut tx, &items.map(|item| item.sku.as_str()).collect::<Vec<_>>()).await?;
+        let keys: Vec<_> = requests.iter().map(|request| request.key.as_deref()).collect();
+        let found = tx.query(ID_OR_EARLIER_ORDER, &[&keys]).await?;
+
+        let mut by_key: HashMap<&str, (Basket, Accepted)> = HashMap::new();
+        let (mut answers, mut new) = (Vec::with_capacity(requests.len()), Vec::new());
+        for (request, row) in requests.iter().zip(&found) {
+            let (key, id) = (request.key.as_deref(), row.get(0));
+            by_key.extend(key.zip(earlier_order(row)?));
+            answers.push(match key.and_then(|key| by_key.get(key)) {
+                Some((basket, accepted)) if *basket == request.basket => Ok(accepted.clone()),
+                Some(_) => Err(Problem::new(StatusCode::CONFLICT, KEY_REUSED)),
+                None => prices.bill(&request.basket.items).map(|bill| {
+                    let accepted = Accepted::new(id, "PENDING");
+                    by_key.extend(key.map(|key| (key, (request.basket.clone(), accepted.clone()))));
+                    new.push((id, request, bill));
+                    accepted
+                }),
+            });
+        }
+        for (id, request, bill) in &new {
+            self.start_saga(&mut tx, *id, &request.basket, bill)?;
+        }
+        insert(&mut tx, new);
+        tx.commit().await?;
+        Ok(answers)
+    }
+
+    fn start_saga(&self, tx: &mut Transaction, order_id: i64, basket: &Basket, bill: &Bill) -> Result<()> {
+        let encoding = self.encoding;
+        let items = basket.items.iter().map(|item| Item { sku: item.sku.clone(), qty: item.qty }).collect();
+        let (amount, currency, card) = (bill.amount, bill.currency.clone(), basket.card.clone());
+        let order = encoding.write(&Order { order_id, customer_id: basket.customer_id.clone() });
+        let stock = encoding.write(&Stock { order_id, items });
+        let payment = encoding.write(&Payment { order_id, amount, currency, card });
+        let parts: &[(&str, &[u8])] = &[("order", &order), ("stock", &stock), ("payment", &payment)];
+        tx.start_saga(&Start { app: &self.app, saga: "order", saga_id: &saga_id(order_id), encoding, parts })
+    }
+}
+
+const KEY_REUSED: &str =
+    "this Idempotency-Key was used for a different order: send that one, or use a new key";
+
+/// For each key, in order: the order that has it, or a new id and nulls.
+const ID_OR_EARLIER_ORDER: &str = "
+    SELECT coalesce(id, nextval('order_ids')), status, customer_id, card, items
+    FROM unnest($1::text[]) WITH ORDINALITY wanted (key, place)
+    LEFT JOIN orders ON idempotency_key = key AND idempotency_key IS NOT NULL
+    ORDER BY place";
+
+fn earlier_order(row: &Row) -> Result<Option<(Basket, Accepted)>> {
+    let Some(status) = row.get(1) else { return Ok(None) };
+    let Json(items) = row.try_get(4)?;
+    Ok(Some((Basket { customer_id: row.get(2), card: row.get(3), items }, Accepted::new(row.get(0), status))))
+}
+
+fn insert(tx: &mut Transaction, mut new: Vec<(i64, &Request, Bill)>) {
+    // Two instances that write the same keys wait for each other in one order.
+    new.sort_by_key(|(_, request, _)| request.key.as_deref());
+    let columns: (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = new
+        .into_iter()
+        .map(|(id, Request { key, basket }, Bill { lines, amount, currency })| {
+            (id, key.clone(), basket.customer_id.clone(), basket.card.clone(), Json(lines), amount, currency)
+        })
+        .collect();
+    let (ids, keys, customers, cards, lines, amounts, currencies) = columns;
+    tx.queue(
+        "INSERT INTO orders (id, idempotency_key, customer_id, card, items, amount, currency)
+         SELECT * FROM unnest($1::int8[], $2::text[], $3::text[], $4::text[], $5::jsonb[], $6::int8[], $7::text[])",
+        [
+            Box::new(ids),
+            Box::new(keys),
+            Box::new(customers),
+            Box::new(cards),
+            Box::new(lines),
+            Box::new(amounts),
+            Box::new(currencies),
+        ],
+    );
+}
