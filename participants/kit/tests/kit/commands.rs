@@ -1,0 +1,144 @@
+//! Commands for a step in the service's own database.
+
+use crate::participant::{Act, Participant};
+use crate::servers::{SERVERS, Wire, command};
+use anyhow::Result;
+use sagastream_kit::{Encoding, KafkaSettings};
+use sagastream_proto::Intent::{Ask, Block, Do, Undo};
+use sagastream_proto::{Envelope, Timestamp};
+use sagastream_stack::{DataFolder, Kafka, Postgres, wait_for};
+use sagastream_transport::DeadLetter;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+#[tokio::test]
+async fn every_intent_is_answered_by_the_table_and_has_at_most_one_effect() -> Result<()> {
+    let participant = Participant::new("table").await?;
+    let barred = [(Do, "Refused"), (Ask, "Refused"), (Block, "Blocked"), (Undo, "Undone")];
+    let applied = [(Ask, "NotFound"), (Do, "Applied"), (Do, "Applied"), (Ask, "Applied"), (Block, "Applied")];
+    let stories = [
+        ("applied", r#""ok""#, [&applied[..], &[(Undo, "Undone")], &barred].concat()),
+        ("refused", r#""refuse""#, [barred, barred].concat()),
+        ("blocked", r#""ok""#, [&[(Block, "Blocked")], &barred[..]].concat()),
+        ("overtaken", r#""ok""#, [&[(Undo, "Undone")], &barred[..]].concat()),
+    ];
+    // All are waiting before the service starts, so that they come in one batch.
+    let mut expected = BTreeMap::new();
+    for (saga, payload, story) in stories {
+        for (intent, answer) in story {
+            let command = command("Act", intent, saga, payload);
+            participant.wire.send(&command).await?;
+            expected.insert(command.message_id, answer);
+        }
+    }
+    participant.run(|service| service.step(Act));
+
+    let mut answered = BTreeMap::new();
+    while answered.len() < expected.len() {
+        let reply = participant.wire.receive().await?;
+        assert_eq!(&*reply.payload == br#"{"receipt":7}"#, reply.kind == "Applied");
+        if (&*reply.saga_id, &*reply.kind) == ("refused", "Refused") {
+            assert_eq!(reply.reason.as_deref(), Some("no"));
+        }
+        assert_eq!(expected[reply.causation_id.as_ref().unwrap()], reply.kind, "{reply:?}");
+        answered.insert(reply.causation_id, ());
+    }
+    assert_eq!(participant.effects().await?, ["do applied", "undo applied"]);
+
+    let wire = &participant.wire;
+    let sent_at = |saga, at| Envelope { first_sent_at: Some(at), ..command("Act", Do, saga, r#""ok""#) };
+    assert_eq!(wire.exchange(&sent_at("ancient", Timestamp::default())).await?.kind, "Expired");
+    let reused = sent_at("applied", Timestamp::now() + Duration::from_secs(7200));
+    assert_eq!(wire.exchange(&reused).await?.kind, "Expired");
+    let other_app = Envelope { app: Some("other".into()), ..command("Act", Do, "applied", r#""ok""#) };
+    assert_eq!(wire.exchange(&other_app).await?.kind, "Applied");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_bad_command_is_a_dead_letter_leaves_no_write_and_stops_nothing() -> Result<()> {
+    let participant = Participant::new("poison").await?;
+    let dead = Wire::new(&SERVERS.kafka, "poison.commands", "poison.dlt").await?;
+    let act = |saga: &str| command("Act", Do, saga, format!("{saga:?}"));
+    let bad = [
+        (act("fail"), "it broke"),
+        (act("panic"), "it blew up"),
+        (act("swallow"), "an earlier statement"),
+        (command("Act", Do, "payload", "5"), "invalid payload"),
+        (command("Dance", Do, "type", "5"), "no step that takes Dance"),
+        (Envelope { intent: None, ..act("intent") }, "needs an `intent`"),
+        (Envelope { idempotency_key: Some("\0".into()), ..act("key") }, "invalid byte sequence"),
+    ];
+    let good: Vec<_> = (0..=bad.len()).map(|n| act(&format!("good-{n}"))).collect();
+    // One key, so that each bad command is in the way of a good one.
+    dead.send_bytes("one", Encoding::Json, b"not json").await?;
+    let mixed = good.iter().zip(&bad).flat_map(|(good, (bad, _))| [good, bad]).chain(good.last());
+    for command in mixed {
+        dead.send_bytes("one", Encoding::Json, &command.encode()).await?;
+    }
+    participant.run(|service| service.step(Act));
+
+    let mut letters = BTreeMap::new();
+    while letters.len() <= bad.len() {
+        let letter: DeadLetter = serde_json::from_slice(&dead.receive_bytes().await?.1)?;
+        letters.insert(letter.saga_id.clone().unwrap_or_default(), letter);
+    }
+    for (command, cause) in &bad {
+        let letter = &letters[&*command.saga_id];
+        assert!(letter.attempts[0].error.contains(cause), "{letter:?}");
+    }
+    assert_eq!((letters["fail"].attempts.len(), letters["fail"].step.as_deref()), (4, Some("step")));
+    assert_eq!(letters[""].original, "bm90IGpzb24=");
+    let expected: Vec<_> = good.iter().map(|command| format!("do {}", command.saga_id)).collect();
+    wait_for("the good commands", async || Ok((participant.effects().await? == expected).then_some(()))).await
+}
+
+#[tokio::test]
+async fn a_command_at_two_instances_at_once_has_one_effect() -> Result<()> {
+    let participant = Participant::new("twice").await?;
+    let gate = participant.database.clone();
+    let mut closed = gate.begin().await?;
+    closed.queue("SET LOCAL idle_in_transaction_session_timeout = 0", []);
+    closed.execute("SELECT pg_advisory_xact_lock(1)", &[]).await?;
+    let copy = command("Act", Do, "saga", r#""wait""#);
+
+    // Two names are two consumer groups, so each instance is sure to get its copy.
+    let other = Wire::new(&SERVERS.kafka, "again.commands", "again.replies").await?;
+    let service = sagastream_kit::Service::new("again", SERVERS.kafka.clone(), gate.clone());
+    tokio::spawn(service.step(Act).run(sagastream_kit::CancellationToken::new()));
+    participant.run(|service| service.step(Act));
+    tokio::try_join!(participant.wire.send(&copy), other.send(&copy))?;
+    let waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objid = 1 AND NOT granted";
+    wait_for("both to apply", async || Ok((gate.query(waiting, &[]).await?.len() == 2).then_some(())))
+        .await?;
+    closed.commit().await?;
+
+    assert_eq!(participant.wire.reply_to(&copy).await?.kind, "Applied");
+    assert_eq!(other.reply_to(&copy).await?.kind, "Applied");
+    assert_eq!(participant.effects().await?, ["do saga"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_outage_of_postgres_or_kafka_is_waited_out() -> Result<()> {
+    let folder = DataFolder::temporary()?;
+    let (mut kafka, mut postgres) = tokio::try_join!(Kafka::start(&folder), Postgres::start(&folder))?;
+    let settings = KafkaSettings::new(kafka.brokers());
+    let participant = Participant::on("outage", &settings, postgres.server()).await?;
+    participant.run(|service| service.step(Act));
+    let [before, during, after] =
+        ["before", "during", "after"].map(|saga| command("Act", Do, saga, r#""ok""#));
+    participant.wire.exchange(&before).await?;
+
+    postgres.stop().await?;
+    participant.wire.send(&during).await?;
+    // The broker's restart outlasts all the attempts that a failing message gets.
+    kafka.stop().await?;
+    kafka.restart().await?;
+    postgres.restart().await?;
+
+    assert_eq!(participant.wire.reply_to(&during).await?.kind, "Applied");
+    assert_eq!(participant.wire.exchange(&after).await?.kind, "Applied");
+    assert_eq!(participant.effects().await?, ["do before", "do during", "do after"]);
+    Ok(())
+}
