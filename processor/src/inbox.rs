@@ -20,6 +20,7 @@ pub(crate) struct Record<'a> {
     /// An index into the task's inputs.
     pub input: usize,
     pub offset: i64,
+    pub written_at: Option<Timestamp>,
     pub encoding: Encoding,
     /// Where a forwarded record was first written.
     pub origin: Option<Box<Origin>>,

@@ -1,7 +1,7 @@
 //! The records of one transaction, gathered in one buffer before any is sent.
 
 use crate::changelog::Position;
-use sagastream_proto::{Encoding, Envelope};
+use sagastream_proto::{Encoding, Envelope, Timestamp};
 use sagastream_transport::Origin;
 use std::ops::Range;
 
@@ -33,6 +33,8 @@ pub(crate) struct Address {
     pub encoding: Encoding,
     /// Where a forwarded record was first written.
     pub origin: Option<Box<Origin>>,
+    /// Without one, now.
+    pub written_at: Option<Timestamp>,
     /// Whether the transaction must report the offset that this record gets.
     pub is_checkpoint: bool,
 }

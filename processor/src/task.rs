@@ -129,7 +129,7 @@ impl<M: Machine> Task<M> {
         self.advance(record.input, record.offset + 1);
         outputs.consumed += 1;
         let envelope = match Envelope::decode(record.encoding, record.value) {
-            Ok(envelope) => envelope,
+            Ok(envelope) => Envelope { occurred_at: envelope.occurred_at.or(record.written_at), ..envelope },
             Err(error) => {
                 self.dead_letter(&record, None, error.to_string(), now, outputs);
                 return Ok(());
@@ -196,6 +196,7 @@ impl<M: Machine> Task<M> {
             partition: Some(owner.cast_signed()),
             encoding: record.encoding,
             origin: Some(Box::new(self.origin_of(record))),
+            written_at: record.written_at,
             is_checkpoint: false,
         };
         outputs.write(&self.layout.forwarded, key.as_bytes(), address, |value| {

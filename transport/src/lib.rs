@@ -2,11 +2,13 @@
 
 mod dead_letter;
 mod headers;
+mod quiet;
 mod settings;
 pub mod telemetry;
 mod topics;
 
 pub use dead_letter::{Attempt, DeadLetter, Origin};
 pub use headers::{encoding_of, header};
+pub use quiet::{Quiet, log_client_error};
 pub use settings::{KafkaSettings, MAX_RECORD_BYTES};
 pub use topics::{DEFAULT_PARTITIONS, Topic, TopicError, ensure_topics};

@@ -1,6 +1,7 @@
 //! How every client connects to Kafka.
 
 use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
 
 /// The largest key and value, together, that we write. With headers and framing it fits a broker's
 /// default `message.max.bytes`.
@@ -31,7 +32,9 @@ impl KafkaSettings {
             .set("enable.metrics.push", "false")
             .set("socket.nagle.disable", "true")
             .set("socket.keepalive.enable", "true")
-            .set("reconnect.backoff.max.ms", "1000");
+            .set("reconnect.backoff.max.ms", "1000")
+            // What matters also comes as an error, to the caller or to the client's context.
+            .set_log_level(RDKafkaLogLevel::Critical);
         config
     }
 

@@ -1,8 +1,7 @@
 //! Creating the topics that are missing.
 
-use crate::KafkaSettings;
+use crate::{KafkaSettings, Quiet};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
-use rdkafka::client::DefaultClientContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::metadata::Metadata;
 use std::sync::Arc;
@@ -43,8 +42,8 @@ pub enum TopicError {
 /// in sync. Several processes may do this at once.
 pub async fn ensure_topics(kafka: &KafkaSettings, topics: &[Topic]) -> Result<Vec<u32>, TopicError> {
     let unreachable = |source| TopicError::Unreachable { brokers: kafka.brokers().to_owned(), source };
-    let admin: Arc<AdminClient<DefaultClientContext>> =
-        Arc::new(kafka.client().create().map_err(unreachable)?);
+    let admin: Arc<AdminClient<Quiet>> =
+        Arc::new(kafka.client().create_with_context(Quiet).map_err(unreachable)?);
     let mut cluster = describe(&admin).await.map_err(unreachable)?;
 
     let replicas = cluster.brokers().len().clamp(1, 3) as i32;
@@ -83,7 +82,7 @@ pub async fn ensure_topics(kafka: &KafkaSettings, topics: &[Topic]) -> Result<Ve
 }
 
 /// Lists all topics, because asking for one by name can create it with the broker's defaults.
-async fn describe(admin: &Arc<AdminClient<DefaultClientContext>>) -> Result<Metadata, KafkaError> {
+async fn describe(admin: &Arc<AdminClient<Quiet>>) -> Result<Metadata, KafkaError> {
     let admin = Arc::clone(admin);
     tokio::task::spawn_blocking(move || admin.inner().fetch_metadata(None, PATIENCE))
         .await

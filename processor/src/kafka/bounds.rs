@@ -4,7 +4,7 @@ use super::partition_list;
 use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
-use sagastream_transport::KafkaSettings;
+use sagastream_transport::{KafkaSettings, Quiet};
 use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -17,12 +17,12 @@ pub(crate) enum Bound {
 }
 
 /// A client that never fetches, so that its questions wait behind no long poll.
-pub(crate) struct Bounds(BaseConsumer);
+pub(crate) struct Bounds(BaseConsumer<Quiet>);
 
 impl Bounds {
     pub(crate) fn connect(kafka: &KafkaSettings) -> KafkaResult<Self> {
         // A `read_committed` client would be told the last stable offset for the end.
-        kafka.client().set("isolation.level", "read_uncommitted").create().map(Self)
+        kafka.client().set("isolation.level", "read_uncommitted").create_with_context(Quiet).map(Self)
     }
 
     /// One offset for each of `partitions`, in their order.
@@ -31,7 +31,7 @@ impl Bounds {
         partitions: impl Iterator<Item = (&'a str, i32)>,
         bound: Bound,
     ) -> KafkaResult<Vec<i64>> {
-        // Nothing else takes this client's logs and errors off its queue.
+        // Nothing else takes this client's errors off its queue.
         while self.0.poll(Duration::ZERO).is_some() {}
         let time = match bound {
             Bound::Beginning => Offset::Beginning,

@@ -9,7 +9,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset};
-use sagastream_transport::{encoding_of, header};
+use sagastream_proto::Timestamp;
+use sagastream_transport::{Quiet, encoding_of, header};
 use std::time::{Duration, Instant};
 
 /// Records go to the board when the client has no more, or when they come to this size.
@@ -30,14 +31,17 @@ struct Feed {
 }
 
 struct Fetcher {
-    consumer: BaseConsumer,
+    consumer: BaseConsumer<Quiet>,
     /// By task.
     feeds: Vec<Option<Feed>>,
 }
 
 pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
-    let consumer =
-        instance.kafka.consumer(&instance.layout.app).set("auto.offset.reset", "error").create()?;
+    let consumer = instance
+        .kafka
+        .consumer(&instance.layout.app)
+        .set("auto.offset.reset", "error")
+        .create_with_context(Quiet)?;
     let mut fetcher = Fetcher { consumer, feeds: (0..instance.layout.tasks).map(|_| None).collect() };
     let (mut followed_at, mut skipped_at) = (Instant::now(), Instant::now());
     while instance.board.goes_on() {
@@ -103,7 +107,7 @@ impl Fetcher {
                 }
                 Err(error @ KafkaError::MessageConsumptionFatal(_)) => return Err(error.into()),
                 // The client has logged it, and tries again by itself.
-                Err(_) => break,
+                Err(_) => {}
             }
             wait = Duration::ZERO;
         }
@@ -138,6 +142,11 @@ impl Feed {
         self.batch.push(Item::Record(Record {
             input,
             offset: message.offset(),
+            written_at: message
+                .timestamp()
+                .to_millis()
+                .and_then(|millis| millis.try_into().ok())
+                .map(Timestamp::from_millis),
             encoding: encoding_of(message),
             origin: origin.map(Box::new),
             value: message.payload().unwrap_or_default(),

@@ -18,7 +18,11 @@ const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
 
 struct Member<M: Machine>(Arc<Board<M>>);
 
-impl<M: Machine> ClientContext for Member<M> {}
+impl<M: Machine> ClientContext for Member<M> {
+    fn error(&self, error: KafkaError, reason: &str) {
+        sagastream_transport::log_client_error(&error, reason);
+    }
+}
 
 impl<M: Machine> ConsumerContext for Member<M> {
     // Until this returns the client cannot rejoin, so the generation is that of this very assignment.

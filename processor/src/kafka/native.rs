@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::transactions::Doubt;
+use crate::outputs::Output;
 use parking_lot::Mutex;
 use rdkafka::bindings as sys;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
@@ -49,7 +50,7 @@ impl Drop for Generation {
     }
 }
 
-/// The partition and offset of each delivered record that asked to be reported.
+/// The partition and offset of each delivered checkpoint.
 type Reports = Mutex<Vec<(u32, i64)>>;
 
 /// A transactional producer.
@@ -105,15 +106,11 @@ impl Producer {
         unsafe { check(sys::rd_kafka_begin_transaction(self.client.as_ptr())) }
     }
 
-    /// Queues a record. With `report`, [`Producer::commit`] says where it landed.
+    /// Queues a record. For a checkpoint, [`Producer::commit`] says where it landed.
     pub(super) fn produce(
         &mut self,
-        topic: &str,
-        partition: Option<i32>,
-        key: &[u8],
-        value: Option<&[u8]>,
+        record: &Output<'_>,
         headers: &[(&str, Cow<'_, str>)],
-        report: bool,
     ) -> Result<(), Doubt> {
         use sys::rd_kafka_vtype_t::*;
         use sys::{
@@ -121,18 +118,21 @@ impl Producer {
             rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 as Bytes,
         };
 
+        let &Output { topic, key, value, address } = record;
         let topic = self.topic(topic)?;
+        let written_at_ms = address.written_at.map_or(0, |at| at.millis().cast_signed());
         let bytes = |slice: Option<&[u8]>| Value {
             mem: Bytes {
                 ptr: slice.map_or(ptr::null(), <[u8]>::as_ptr).cast_mut().cast(),
                 size: slice.map_or(0, <[u8]>::len),
             },
         };
-        let reports: *const Reports = if report { &*self.reports } else { ptr::null() };
+        let reports: *const Reports = if address.is_checkpoint { &*self.reports } else { ptr::null() };
         let list = header_list(headers);
         let fields = [
             Field { vtype: RD_KAFKA_VTYPE_RKT, u: Value { rkt: topic.as_ptr() } },
-            Field { vtype: RD_KAFKA_VTYPE_PARTITION, u: Value { i32_: partition.unwrap_or(-1) } },
+            Field { vtype: RD_KAFKA_VTYPE_PARTITION, u: Value { i32_: address.partition.unwrap_or(-1) } },
+            Field { vtype: RD_KAFKA_VTYPE_TIMESTAMP, u: Value { i64_: written_at_ms } },
             Field { vtype: RD_KAFKA_VTYPE_MSGFLAGS, u: Value { i: sys::RD_KAFKA_MSG_F_COPY as c_int } },
             Field { vtype: RD_KAFKA_VTYPE_KEY, u: bytes(Some(key)) },
             Field { vtype: RD_KAFKA_VTYPE_VALUE, u: bytes(value) },

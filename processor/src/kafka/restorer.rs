@@ -11,6 +11,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{Message, Offset};
 use sagastream_proto::Timestamp;
+use sagastream_transport::Quiet;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -33,13 +34,17 @@ struct Restore {
 
 struct Restorer<'a, M: Machine> {
     instance: &'a Instance<M>,
-    consumer: BaseConsumer,
+    consumer: BaseConsumer<Quiet>,
     /// By changelog partition.
     restores: BTreeMap<i32, Restore>,
 }
 
 pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
-    let consumer = instance.kafka.consumer(&instance.layout.app).set("fetch.wait.max.ms", "20").create()?;
+    let consumer = instance
+        .kafka
+        .consumer(&instance.layout.app)
+        .set("fetch.wait.max.ms", "20")
+        .create_with_context(Quiet)?;
     let mut restorer = Restorer { instance, consumer, restores: BTreeMap::new() };
     let mut reported_at = Instant::now();
     loop {
@@ -112,10 +117,12 @@ impl<M: Machine> Restorer<'_, M> {
 
     fn read(&mut self) -> Result<(), Error> {
         let (now, mut records) = (Timestamp::now(), 0);
-        let wait = if self.restores.is_empty() { Duration::ZERO } else { POLL };
+        let mut wait = if self.restores.is_empty() { Duration::ZERO } else { POLL };
         while records < MAX_ROUND_RECORDS
-            && let Some(Ok(message)) = self.consumer.poll(wait)
+            && let Some(polled) = self.consumer.poll(std::mem::take(&mut wait))
         {
+            // The client has logged an error, and tries again by itself.
+            let Ok(message) = polled else { continue };
             records += 1;
             if let Some(restore) = self.restores.get_mut(&message.partition()) {
                 restore.replay.apply(

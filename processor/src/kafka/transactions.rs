@@ -2,7 +2,7 @@
 
 use super::native::{Generation, Producer};
 use super::{origin, position_list};
-use crate::outputs::{Output, Outputs};
+use crate::outputs::Outputs;
 use sagastream_proto::CONTENT_TYPE_HEADER;
 use sagastream_transport::KafkaSettings;
 use std::time::Duration;
@@ -57,12 +57,13 @@ impl Transactions {
         let producer = &mut self.0;
         producer.begin()?;
         let mut headers = Vec::new();
-        for Output { topic, key, value, address } in outputs.records() {
+        for record in outputs.records() {
+            let address = record.address;
             headers.clear();
             headers.extend(address.encoding.content_type().map(|name| (CONTENT_TYPE_HEADER, name.into())));
             headers
                 .extend(address.origin.as_deref().map(|from| (origin::HEADER, origin::write(from).into())));
-            producer.produce(topic, address.partition, key, value, &headers, address.is_checkpoint)?;
+            producer.produce(&record, &headers)?;
         }
         producer.send_offsets(&position_list(&outputs.offsets)?, generation, TRANSACTION_TIMEOUT)?;
         producer.commit(TRANSACTION_TIMEOUT)

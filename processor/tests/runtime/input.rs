@@ -1,0 +1,89 @@
+//! Whatever is in an input topic, and wherever.
+
+use crate::rig::{Rig, message, metric, total};
+use anyhow::Result;
+use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::producer::{BaseRecord, Producer, ThreadedProducer};
+use rdkafka::{Offset, TopicPartitionList};
+use sagastream_processor::Error;
+use sagastream_proto::partition_for;
+use sagastream_stack::PATIENCE;
+use tempfile::tempdir;
+
+#[tokio::test]
+async fn a_record_on_the_wrong_partition_reaches_its_owner() -> Result<()> {
+    let (mut rig, state) = (Rig::new("misrouted").await?, tempdir()?);
+    let instance = rig.start(state.path()).await?;
+    for partition in 0..4 {
+        rig.send_raw(Some(partition), "not the saga's id", message("a", "Add").as_bytes());
+    }
+    rig.hear(4).await?;
+    rig.assert_counted(1, 4);
+    assert_eq!(total(&instance, "a").await?, Some(4));
+    instance.stop()?;
+    assert_eq!(metric(&instance, "forwarded_records_total"), 3);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_bad_record_becomes_a_dead_letter_and_its_partition_goes_on() -> Result<()> {
+    let (mut rig, state) = (Rig::new("bad-records").await?, tempdir()?);
+    let _instance = rig.start(state.path()).await?;
+    let huge = format!("[{}0]", "0,".repeat(490_000));
+    for value in ["not json", "", r#"{"type":"Add"}"#, &message("a", "Explode"), &huge] {
+        rig.send_raw(None, "a", value.as_bytes());
+    }
+    rig.send("a", "Add");
+    rig.read_until("the dead letters", |rig| rig.dead_letters.len() == 5 && !rig.said.is_empty()).await?;
+
+    rig.assert_counted(1, 1);
+    rig.dead_letters.sort_by_key(|letter| letter.origin.offset);
+    let causes = ["invalid JSON", "no value", "messageId", "does not take Explode", "invalid JSON"];
+    for (letter, cause) in rig.dead_letters.iter().zip(causes) {
+        assert!(letter.attempts[0].error.contains(cause), "{:?} lacks {cause:?}", letter.attempts);
+        assert_eq!(letter.origin.topic, rig.input);
+    }
+    assert_eq!(rig.dead_letters[0].original, "bm90IGpzb24=");
+    assert_eq!(rig.dead_letters[3].saga_id.as_deref(), Some("a"));
+    assert!(rig.dead_letters[4].truncated);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_record_of_an_aborted_transaction_is_never_processed() -> Result<()> {
+    let (mut rig, state) = (Rig::new("aborted").await?, tempdir()?);
+    let _instance = rig.start(state.path()).await?;
+    let producer: ThreadedProducer<_> = rig.kafka.producer().set("transactional.id", "aborter").create()?;
+    producer.init_transactions(PATIENCE)?;
+    producer.begin_transaction()?;
+    producer
+        .send(BaseRecord::to(&rig.input).key("a").payload(&message("a", "Add")))
+        .map_err(|(error, _)| error)?;
+    producer.flush(PATIENCE)?;
+    producer.abort_transaction(PATIENCE)?;
+    rig.send("a", "Dismiss");
+    rig.hear(1).await?;
+    assert_eq!(rig.said["a"], ["Dismiss 0"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn input_that_expired_unread_stops_the_instance() -> Result<()> {
+    let (mut rig, state) = (Rig::new("expired").await?, tempdir()?);
+    let instance = rig.start(state.path()).await?;
+    rig.send("a", "Add");
+    rig.hear(1).await?;
+    drop(instance);
+
+    rig.send("a", "Add");
+    rig.flush()?;
+    let mut cut = TopicPartitionList::new();
+    cut.add_partition_offset(&rig.input, partition_for(b"a", 4).cast_signed(), Offset::Offset(2))?;
+    let admin: AdminClient<_> = rig.kafka.client().create()?;
+    admin.delete_records(&cut, &AdminOptions::new()).await?;
+
+    let instance = rig.launch(state.path()).await?;
+    tokio::time::timeout(PATIENCE, instance.stopping()).await?;
+    assert!(matches!(instance.stop(), Err(Error::InputLost(_))));
+    Ok(())
+}

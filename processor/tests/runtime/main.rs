@@ -1,0 +1,8 @@
+//! The runtime's guarantees, on real Kafka and RocksDB.
+
+mod counter;
+mod input;
+mod rig;
+mod sharing;
+mod state;
+mod timers;

@@ -1,0 +1,56 @@
+//! Instances and brokers come and go under load, and every record still counts once.
+
+use crate::rig::{Rig, metric};
+use anyhow::Result;
+use sagastream_stack::{DataFolder, Kafka, wait_for};
+use std::time::Duration;
+use tempfile::tempdir;
+
+const KEYS: usize = 100;
+const RUNNING: &str = r#"tasks{phase="running"}"#;
+
+#[tokio::test]
+async fn tasks_move_to_a_new_instance_and_back() -> Result<()> {
+    let (mut rig, first, second) = (Rig::new("sharing").await?, tempdir()?, tempdir()?);
+    let stays = rig.start(first.path()).await?;
+    let visits = rig.launch(second.path()).await?;
+    let mut rounds = 0;
+    for tasks in [(2, 2), (4, 0)] {
+        wait_for("the tasks to move", async || {
+            rig.add_to(KEYS);
+            rounds += 1;
+            Ok(((metric(&stays, RUNNING), metric(&visits, RUNNING)) == tasks).then_some(()))
+        })
+        .await?;
+        rig.hear(KEYS * rounds).await?;
+        rig.add_to(KEYS);
+        rounds += 1;
+        visits.stop()?;
+    }
+    rig.hear(KEYS * rounds).await?;
+    rig.assert_counted(KEYS, rounds);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_broker_restart_loses_and_repeats_nothing() -> Result<()> {
+    let (folder, state) = (DataFolder::temporary()?, tempdir()?);
+    let mut kafka = Kafka::start(&folder).await?;
+    // The input has more partitions than there are tasks.
+    let mut rig = Rig::on(&kafka, "outage", 7).await?;
+    let _instance = rig.start(state.path()).await?;
+    let load = async {
+        for _ in 0..100 {
+            rig.add_to(KEYS);
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    let outage = async {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        kafka.restart().await
+    };
+    tokio::join!(load, outage).1?;
+    rig.hear(KEYS * 100).await?;
+    rig.assert_counted(KEYS, 100);
+    Ok(())
+}
