@@ -111,7 +111,7 @@ fn java(libs: &Path, home: &Path, lifespan: Lifespan) -> Command {
         jars::setting("JAVA_HOME").map_or(PathBuf::from("java"), |home| Path::new(&home).join("bin/java"));
     let mut java = Command::new(program);
     java.current_dir(home).args(lifespan.jvm_options()).arg("-cp").arg(libs.join("*"));
-    // Performance counters would leave a file behind after a kill.
-    java.args(["-XX:-UsePerfData", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]);
+    // Performance counters and unpacked native libraries would stay in /tmp after a kill.
+    java.args(["-XX:-UsePerfData", "-Djava.io.tmpdir=.", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]);
     java
 }

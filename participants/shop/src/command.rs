@@ -66,15 +66,24 @@ pub struct Servers {
     #[arg(long, value_name = "HOST:PORT")]
     brokers: String,
     /// The service's own Postgres database, such as postgres://localhost/orders
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", env = "SHOP_DATABASE", hide_env_values = true)]
     database: String,
+    /// Put this before each service's name and before order.events, to share a cluster with others
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    prefix: String,
 }
 
 impl Servers {
     async fn open(&self, name: &str, migrations: &[&str]) -> Result<(Service, Database)> {
         let database = Database::open(&self.database, migrations).await;
         let database = database.context("cannot set up the database: check --database, and that it is up")?;
-        Ok((Service::new(name, KafkaSettings::new(&self.brokers), database.clone()), database))
+        let name = format!("{}{name}", self.prefix);
+        Ok((Service::new(&name, KafkaSettings::new(&self.brokers), database.clone()), database))
+    }
+
+    /// Where the order saga publishes its outcomes.
+    fn order_events(&self) -> String {
+        format!("{}order.events", self.prefix)
     }
 }
 
@@ -104,13 +113,14 @@ impl Command {
         match self {
             Self::Orders { servers, listen, app, encoding } => {
                 let (service, database) = servers.open("orders", orders::MIGRATIONS).await?;
-                let (service, routes) = orders::assemble(service, database, app, encoding);
+                let (service, routes) =
+                    orders::assemble(service, database, &servers.order_events(), app, encoding);
                 // Orders are taken without Kafka.
                 serve_with(service, routes.merge(http::ready(|| true)), listen, stop).await
             }
             Self::Inventory { servers, listen } => {
                 let (service, database) = servers.open("inventory", inventory::MIGRATIONS).await?;
-                let (service, routes) = inventory::assemble(service, database);
+                let (service, routes) = inventory::assemble(service, database, &servers.order_events());
                 let routes = routes.merge(ready_with(&service));
                 serve_with(service, routes, listen, stop).await
             }

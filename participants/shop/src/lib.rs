@@ -9,6 +9,3 @@ mod orders;
 mod payment;
 
 pub use command::Command;
-
-/// Where the order saga publishes its outcomes.
-const ORDER_EVENTS: &str = "order.events";

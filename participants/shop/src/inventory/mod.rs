@@ -3,12 +3,11 @@
 mod reservations;
 mod routes;
 
-use crate::ORDER_EVENTS;
 use axum::Router;
 use sagastream_kit::{Database, Service};
 
 pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 
-pub(crate) fn assemble(service: Service, database: Database) -> (Service, Router) {
-    (service.step(reservations::Reserve).events(ORDER_EVENTS, reservations::Sell), routes::routes(database))
+pub(crate) fn assemble(service: Service, database: Database, order_events: &str) -> (Service, Router) {
+    (service.step(reservations::Reserve).events(order_events, reservations::Sell), routes::routes(database))
 }

@@ -5,7 +5,7 @@ mod placing;
 mod prices;
 mod routes;
 
-use crate::{ORDER_EVENTS, group_commit};
+use crate::group_commit;
 use axum::Router;
 use sagastream_kit::{Database, Encoding, Service};
 
@@ -14,10 +14,11 @@ pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 pub(crate) fn assemble(
     service: Service,
     database: Database,
+    order_events: &str,
     app: String,
     encoding: Encoding,
 ) -> (Service, Router) {
-    let service = service.starts_sagas_of(&app).events(ORDER_EVENTS, ending::End { app: app.clone() });
+    let service = service.starts_sagas_of(&app).events(order_events, ending::End { app: app.clone() });
     let (queue, batches) = group_commit::queue();
     tokio::spawn(placing::Desk { database: database.clone(), app, encoding }.run(batches));
     (service, routes::routes(database, queue))
