@@ -1,5 +1,6 @@
 //! The `sagastream` command.
 
+mod demo;
 mod run;
 mod saga_file;
 
@@ -13,12 +14,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(version)]
 enum Verb {
+    Demo(demo::Args),
     Run(run::Args),
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let ended = match Verb::parse() {
+        Verb::Demo(args) => demo::run(args).await,
         Verb::Run(args) => run::run(args).await,
     };
     match ended {
