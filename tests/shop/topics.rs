@@ -1,0 +1,82 @@
+//! A shop's topics, as another client of the broker sees them.
+
+use anyhow::Result;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::message::OwnedMessage;
+use rdkafka::producer::{FutureProducer, FutureRecord};
+use rdkafka::{Message, Offset, TopicPartitionList};
+use sagastream_proto::Envelope;
+use sagastream_stack::{PATIENCE, wait_for};
+use sagastream_transport::{KafkaSettings, encoding_of};
+use std::time::Instant;
+
+pub(crate) struct Topics {
+    kafka: KafkaSettings,
+    prefix: String,
+}
+
+impl Topics {
+    pub(crate) fn new(brokers: &str, prefix: &str) -> Self {
+        Self { kafka: KafkaSettings::new(brokers), prefix: prefix.into() }
+    }
+
+    /// Every committed record of a topic, which is named without the shop's prefix.
+    pub(crate) fn records(&self, topic: &str) -> Result<Vec<OwnedMessage>> {
+        let topic = format!("{}{topic}", self.prefix);
+        let mut config = self.kafka.consumer("test-reader");
+        let consumer: BaseConsumer = config.set("enable.partition.eof", "true").create()?;
+        let partitions = consumer.fetch_metadata(Some(&topic), PATIENCE)?.topics()[0].partitions().len();
+        assert!(partitions > 0, "{topic} doesn't exist");
+        let mut assignment = TopicPartitionList::new();
+        assignment.add_partition_range(&topic, 0, partitions as i32 - 1);
+        assignment.set_all_offsets(Offset::Beginning)?;
+        consumer.assign(&assignment)?;
+
+        let (mut records, mut read_to_end, started) =
+            (Vec::new(), std::collections::BTreeSet::new(), Instant::now());
+        while read_to_end.len() < partitions {
+            assert!(started.elapsed() < PATIENCE, "cannot read {topic} to its end");
+            match consumer.poll(PATIENCE) {
+                Some(Err(KafkaError::PartitionEOF(partition))) => drop(read_to_end.insert(partition)),
+                record => records.extend(record.transpose()?.map(|record| record.detach())),
+            }
+        }
+        Ok(records)
+    }
+
+    pub(crate) fn messages(&self, topic: &str) -> Result<Vec<Envelope<'static>>> {
+        let decode = |record: &OwnedMessage| {
+            Ok(Envelope::decode(encoding_of(record), record.payload().unwrap_or_default())?.into_owned())
+        };
+        self.records(topic)?.iter().map(decode).collect()
+    }
+
+    /// The types of a topic's messages, in order for each saga.
+    pub(crate) fn kinds(&self, topic: &str) -> Result<Vec<String>> {
+        Ok(self.messages(topic)?.into_iter().map(|message| message.kind.into_owned()).collect())
+    }
+
+    /// Sends every record of a topic again, and waits until `group` has committed past the copies.
+    pub(crate) async fn repeat(&self, topic: &str, group: &str) -> Result<()> {
+        let producer: FutureProducer = self.kafka.producer().create()?;
+        let consumer: BaseConsumer = self.kafka.consumer(group).create()?;
+        let records = self.records(topic)?;
+        assert!(!records.is_empty(), "{topic} has nothing to repeat");
+        for record in &records {
+            let (key, payload) = (record.key().unwrap_or_default(), record.payload().unwrap_or_default());
+            let mut copy = FutureRecord::to(record.topic()).key(key).payload(payload);
+            copy.headers = record.headers().cloned();
+            let sent = producer.send(copy, PATIENCE).await.map_err(|(error, _)| error)?;
+            let mut partition = TopicPartitionList::new();
+            partition.add_partition(record.topic(), sent.partition);
+            let consumed = async || {
+                let committed =
+                    consumer.committed_offsets(partition.clone(), PATIENCE)?.elements()[0].offset();
+                Ok(matches!(committed, Offset::Offset(next) if next > sent.offset).then_some(()))
+            };
+            wait_for("the copy to be consumed", consumed).await?;
+        }
+        Ok(())
+    }
+}
