@@ -41,6 +41,11 @@ impl Database {
         if config.get_connect_timeout().is_none() {
             config.connect_timeout(NETWORK_PATIENCE);
         }
+        // Otherwise a server that vanished in mid-statement is awaited for two hours.
+        if config.get_tcp_user_timeout().is_none() {
+            config.tcp_user_timeout(NETWORK_PATIENCE * 3);
+            config.keepalives_idle(NETWORK_PATIENCE).keepalives_interval(NETWORK_PATIENCE);
+        }
         let pool = Pool::builder(Manager::new(config, NoTls)).max_size(MAX_CONNECTIONS).build();
         let database = Self { pool: pool.map_err(Error::failed)?, outbox_written: Arc::default() };
         database.migrate(migrations).await?;

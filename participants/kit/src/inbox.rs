@@ -5,9 +5,12 @@ use crate::retry::{Backoff, bury};
 use crate::{Database, Error, Message, Result};
 use futures_util::{FutureExt, StreamExt};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, StreamConsumer};
+use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Message as _};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
-use sagastream_transport::{DeadLetter, KafkaSettings, Origin, Topic, encoding_of, ensure_topics};
+use sagastream_transport::{
+    DeadLetter, KafkaSettings, Origin, Topic, encoding_of, ensure_topics, log_client_error,
+};
 use std::collections::BTreeMap;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
@@ -122,7 +125,7 @@ async fn next_batch(consumer: &StreamConsumer<Membership>) -> Result<Vec<Record>
                 Some((_, reason)) => {
                     return Err(Error::failed(format!("the Kafka consumer failed: {reason}")));
                 }
-                None => tracing::warn!(%error, "cannot read from Kafka just now"),
+                None => log_client_error(&error, &error.to_string()),
             },
         }
     }
@@ -145,7 +148,11 @@ struct Membership {
     joined: CancellationToken,
 }
 
-impl ClientContext for Membership {}
+impl ClientContext for Membership {
+    fn error(&self, error: KafkaError, reason: &str) {
+        log_client_error(&error, reason);
+    }
+}
 
 impl ConsumerContext for Membership {
     fn post_rebalance(&self, _: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {

@@ -9,7 +9,7 @@ use crate::{Database, Error, Result, Row};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use sagastream_proto::CONTENT_TYPE_HEADER;
-use sagastream_transport::{KafkaSettings, Topic, ensure_topics};
+use sagastream_transport::{KafkaSettings, Quiet, Topic, ensure_topics};
 use std::collections::BTreeSet;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
@@ -38,7 +38,7 @@ pub(crate) struct Relay {
     kafka: KafkaSettings,
     database: Database,
     /// Replaced after any failure, because some leave it unusable.
-    producer: Option<FutureProducer>,
+    producer: Option<FutureProducer<Quiet>>,
     /// Topics that must be made sure of before the next pass, and those that have been.
     wanted_topics: BTreeSet<String>,
     known_topics: BTreeSet<String>,
@@ -134,16 +134,16 @@ enum More {
     No,
 }
 
-fn connect(kafka: &KafkaSettings) -> Result<FutureProducer> {
+fn connect(kafka: &KafkaSettings) -> Result<FutureProducer<Quiet>> {
     let mut config = kafka.producer();
     // Just long enough to hand over a whole pass, so that each partition gets one request.
     config.set("linger.ms", "1");
     // A record that timed out might be written all the same, so an outage is waited out.
     config.set("message.timeout.ms", "0").set("retry.backoff.ms", "20");
-    config.create().map_err(Error::failed)
+    config.create_with_context(Quiet).map_err(Error::failed)
 }
 
-async fn publish(producer: &FutureProducer, rows: &[Row]) -> Result<()> {
+async fn publish(producer: &FutureProducer<Quiet>, rows: &[Row]) -> Result<()> {
     let mut deliveries = Vec::with_capacity(rows.len());
     for row in rows {
         let mut record = FutureRecord::<str, [u8]>::to(row.get(1)).payload(row.get(4));
