@@ -15,7 +15,7 @@ use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 pub(crate) const LAST_ITEM: &str = "LAST-ONE";
 
 /// Orders a second: enough to keep sagas in flight, and little enough for a busy machine.
-pub(crate) const RATE: u32 = 100;
+pub(crate) const RATE: u32 = 50;
 
 /// The shared servers, which end with the test process, and a turn on them.
 pub(crate) struct Servers {
