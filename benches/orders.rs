@@ -24,11 +24,12 @@ struct Args {
     /// The length of the steady run
     #[arg(long, default_value_t = 60, value_parser = value_parser!(u32).range(1..))]
     seconds: u32,
-    /// Seconds at the same rate before it, which are audited and not measured
-    #[arg(long, default_value_t = 20, value_name = "SECONDS")]
+    /// Seconds at the same rate before it, which are audited and not measured. The broker's JVM needs about
+    /// two minutes of a small machine to compile its hot code
+    #[arg(long, default_value_t = 120, value_name = "SECONDS")]
     warm_up: u32,
     /// How many rates to try in the search for the highest
-    #[arg(long, default_value_t = 6)]
+    #[arg(long, default_value_t = 4)]
     steps: u32,
     /// The first rate to try
     #[arg(long, default_value_t = 1000, value_name = "RATE", value_parser = value_parser!(u32).range(1..))]

@@ -11,11 +11,16 @@ use crate::{Error, Machine};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use sagastream_proto::Timestamp;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 /// The fetcher waits while this much input is queued.
 const MAX_QUEUED_BYTES: usize = 16 << 20;
+
+/// Each transaction costs the brokers some ten requests, and a crowd of small ones slows them all down.
+/// So one begins beside another only for this much input, or if the other is taking this long.
+const WORTHWHILE_BYTES: usize = 128 << 10;
+const SLOW_TRANSACTION: Duration = Duration::from_millis(100);
 
 /// One task during one epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,6 +125,7 @@ struct State<M: Machine> {
     barriers: Vec<Barrier>,
     /// Where the next worker starts looking, so that every task gets its turn.
     turn: usize,
+    leased_at: Instant,
     stopping: bool,
     failure: Option<Error>,
 }
@@ -134,7 +140,19 @@ impl<M: Machine> State<M> {
     }
 
     fn has_work(&self) -> bool {
-        self.generation.is_some() && self.slots.iter().any(Slot::has_work)
+        self.generation.is_some()
+            && self.slots.iter().any(Slot::has_work)
+            && (!self.has_leases()
+                || self.bytes_ready() >= WORTHWHILE_BYTES
+                || self.leased_at.elapsed() >= SLOW_TRANSACTION)
+    }
+
+    fn has_leases(&self) -> bool {
+        self.slots.iter().any(|slot| matches!(slot.phase, Phase::Leased))
+    }
+
+    fn bytes_ready(&self) -> usize {
+        self.slots.iter().filter(|slot| slot.has_work()).map(|slot| slot.queued_bytes).sum()
     }
 }
 
@@ -152,8 +170,15 @@ pub(crate) struct Board<M: Machine> {
 impl<M: Machine> Board<M> {
     pub(crate) fn new(tasks: u32) -> Self {
         let slots = (0..tasks).map(|_| Slot::closed(false, 0)).collect();
-        let state =
-            State { slots, generation: None, barriers: Vec::new(), turn: 0, stopping: false, failure: None };
+        let state = State {
+            slots,
+            generation: None,
+            barriers: Vec::new(),
+            turn: 0,
+            leased_at: Instant::now(),
+            stopping: false,
+            failure: None,
+        };
         Self {
             state: Mutex::new(state),
             work: Condvar::new(),
@@ -279,12 +304,15 @@ impl<M: Machine> Board<M> {
         }
     }
 
-    /// Waits for tasks with work, and takes a fair share of them for one of `workers`. `None` means stop.
+    /// Waits for tasks with work, and takes them, or a share if there is enough for several `workers`.
+    /// `None` means stop.
     pub(crate) fn lease(&self, workers: usize) -> Option<(Vec<Lease<M>>, Arc<Generation>)> {
         let mut state = self.state.lock();
         self.work.wait_while(&mut state, |state| !state.stopping && !state.has_work());
         let generation = state.generation.clone().filter(|_| !state.stopping)?;
-        let share = state.slots.iter().filter(|slot| slot.owned).count().div_ceil(workers);
+        let sharers = (state.bytes_ready() / WORTHWHILE_BYTES).clamp(1, workers);
+        let share = state.slots.iter().filter(|slot| slot.owned).count().div_ceil(sharers);
+        state.leased_at = Instant::now();
         let (mut leases, count) = (Vec::new(), state.slots.len());
         for index in (0..count).cycle().skip(state.turn).take(count) {
             let slot = &mut state.slots[index];
@@ -313,8 +341,8 @@ impl<M: Machine> Board<M> {
                 slot.put_back(task);
             }
         }
+        // The caller leases next, so no other worker is woken.
         self.room.notify_all();
-        self.wake_a_worker(state);
     }
 
     /// The one path for every doubt: forget the tasks, and have them restored from the changelog.
@@ -327,6 +355,7 @@ impl<M: Machine> Board<M> {
         }
         self.change.notify_all();
         self.room.notify_all();
+        self.wake_a_worker(state);
     }
 
     /// How many tasks the instance owns and how many of those run, once it is in its group.
@@ -363,9 +392,7 @@ impl<M: Machine> Board<M> {
 
     /// Waits a while for the transactions under way to end.
     pub(crate) fn wait_for_leases(&self) {
-        let leased =
-            |state: &mut State<M>| state.slots.iter().any(|slot| matches!(slot.phase, Phase::Leased));
-        self.room.wait_while_for(&mut self.state.lock(), leased, Duration::from_secs(2));
+        self.room.wait_while_for(&mut self.state.lock(), |state| state.has_leases(), Duration::from_secs(2));
     }
 
     pub(crate) async fn stopping(&self) {

@@ -15,6 +15,7 @@ mod machine;
 mod metrics;
 mod outputs;
 mod processor;
+mod producers;
 mod replay;
 mod saga;
 mod store;

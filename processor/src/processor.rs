@@ -5,6 +5,7 @@ use crate::instance::Instance;
 use crate::kafka::{Bounds, fetcher, membership, restorer};
 use crate::layout::Layout;
 use crate::metrics::Metrics;
+use crate::producers::Producers;
 use crate::store::Store;
 use crate::{Error, Machine, clock, worker};
 use parking_lot::Mutex;
@@ -15,8 +16,8 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-/// Workers mostly wait for Kafka, so even a small machine has this many transactions in flight.
-const MIN_WORKERS: usize = 4;
+/// One worker can run the machine while another waits for Kafka.
+const MIN_WORKERS: usize = 2;
 
 const QUERY_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -60,8 +61,11 @@ impl<M: Machine> Processor<M> {
             store,
         });
         let processor = Self { instance, threads: Mutex::default() };
-        for number in 0..processor.instance.workers {
-            processor.spawn(format!("worker-{number}"), move |instance| worker::run(instance, number))?;
+        let workers = processor.instance.workers;
+        let producers = Arc::new(Producers::new(&processor.instance));
+        for number in 0..workers {
+            let producers = Arc::clone(&producers);
+            processor.spawn(format!("worker-{number}"), move |instance| worker::run(instance, &producers))?;
         }
         processor.spawn("clock".into(), clock::run)?;
         processor.spawn("fetcher".into(), fetcher::run)?;

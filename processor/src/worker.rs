@@ -1,28 +1,20 @@
 //! The loop: take input, run the machine, commit one transaction, and only then touch the store.
 //!
-//! Each worker has its own transaction in flight, over whichever tasks had work. So batches are small
+//! A transaction covers whichever tasks had work. So batches are small
 //! when the instance is idle and grow under load, with no interval to tune.
 
 use crate::board::Lease;
 use crate::instance::Instance;
-use crate::kafka::Transactions;
 use crate::outputs::Outputs;
+use crate::producers::Producers;
 use crate::{Error, Machine};
 use sagastream_proto::Timestamp;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-/// A producer that begins a transaction while its last one's markers are being written is told to
-/// wait 20 ms, so a worker takes turns with several.
-const PRODUCERS: usize = 2;
-
-pub(crate) fn run<M: Machine>(instance: &Instance<M>, worker: usize) -> Result<(), Error> {
+pub(crate) fn run<M: Machine>(instance: &Instance<M>, producers: &Producers) -> Result<(), Error> {
     let Instance { board, metrics, .. } = instance;
-    let mut producers = Vec::new();
-    for turn in 0..PRODUCERS {
-        let Some(producer) = connect(instance, worker, turn) else { return Ok(()) };
-        producers.push(producer);
-    }
-    let (mut outputs, mut turn) = (Outputs::default(), 0);
+    producers.connect_all(instance);
+    let mut outputs = Outputs::default();
 
     while let Some((mut leases, generation)) = board.lease(instance.workers) {
         outputs.clear();
@@ -36,19 +28,19 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>, worker: usize) -> Result<(
 
         let mut checkpoints = Vec::new();
         if !outputs.is_empty() {
-            turn = (turn + 1) % PRODUCERS;
+            let mut producer = producers.take();
             let began = Instant::now();
-            match producers[turn].commit(&outputs, &generation) {
+            match producer.commit(&outputs, &generation) {
                 Ok(offsets) => checkpoints = offsets,
                 Err(doubt) => {
                     tracing::warn!(%doubt, tasks = leases.len(), "a transaction is in doubt; its tasks are restored");
                     metrics.doubts.inc();
                     board.discard(leases);
-                    let Some(producer) = connect(instance, worker, turn) else { return Ok(()) };
-                    producers[turn] = producer;
+                    producers.replace(instance, producer);
                     continue;
                 }
             }
+            producers.put_back(producer);
             metrics.committed(&outputs, began.elapsed());
         }
 
@@ -59,20 +51,4 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>, worker: usize) -> Result<(
         board.give_back(leases);
     }
     Ok(())
-}
-
-/// A new producer, which ends whatever the last one under its id left open. `None` means stop.
-fn connect<M: Machine>(instance: &Instance<M>, worker: usize, turn: usize) -> Option<Transactions> {
-    let id = format!("{}-{}-{worker}-{turn}", instance.layout.app, instance.id);
-    let mut told = false;
-    loop {
-        match Transactions::connect(&instance.kafka, &id, instance.layout.written()) {
-            Ok(producer) => return Some(producer),
-            Err(error) if !std::mem::replace(&mut told, true) => tracing::warn!(%error, "waiting for Kafka"),
-            Err(_) => {}
-        }
-        if !instance.board.rest(Duration::from_millis(200)) {
-            return None;
-        }
-    }
 }

@@ -61,6 +61,9 @@ pub(super) struct Producer {
     reports: Box<Reports>,
 }
 
+// SAFETY: librdkafka's handles may be used from any thread.
+unsafe impl Send for Producer {}
+
 impl Producer {
     pub(super) fn new(config: &ClientConfig) -> Result<Self, Doubt> {
         let config = config.create_native_config()?;

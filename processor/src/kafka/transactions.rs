@@ -23,7 +23,10 @@ impl From<rdkafka::error::KafkaError> for Doubt {
     }
 }
 
-pub(crate) struct Transactions(Producer);
+pub(crate) struct Transactions {
+    id: String,
+    producer: Producer,
+}
 
 impl Transactions {
     /// Fences every earlier producer with this id, and ends its transaction.
@@ -36,8 +39,8 @@ impl Transactions {
         config
             .set("transactional.id", id)
             .set("transaction.timeout.ms", TRANSACTION_TIMEOUT.as_millis().to_string())
-            // A transaction's records come in one burst, and its commit sends them without lingering.
-            .set("linger.ms", std::env::var("X_LINGER").unwrap_or("100".into()))
+            // A partition's records come in one burst, and then travel while the offsets do.
+            .set("linger.ms", "1")
             // A step bounds its own size.
             .set("queue.buffering.max.messages", "0");
         let mut producer = Producer::new(&config)?;
@@ -45,7 +48,11 @@ impl Transactions {
         for topic in topics {
             producer.topic(topic)?;
         }
-        Ok(Self(producer))
+        Ok(Self { id: id.to_owned(), producer })
+    }
+
+    pub(crate) fn into_id(self) -> String {
+        self.id
     }
 
     /// Returns each task's number with the changelog offset of its checkpoint.
@@ -54,7 +61,7 @@ impl Transactions {
         outputs: &Outputs,
         generation: &Generation,
     ) -> Result<Vec<(u32, i64)>, Doubt> {
-        let producer = &mut self.0;
+        let producer = &mut self.producer;
         producer.begin()?;
         let mut headers = Vec::new();
         for record in outputs.records() {
