@@ -67,6 +67,12 @@ pub struct Envelope<'a> {
     pub first_sent_at: Option<Timestamp>,
     pub reply_to: Option<Cow<'a, str>>,
     pub reason: Option<Cow<'a, str>>,
+    /// Who gave an operator's command.
+    pub author: Option<Cow<'a, str>>,
+    /// The step that an operator's command is about.
+    pub step: Option<Cow<'a, str>>,
+    /// In a `ResolveStep`, and in the `settle` that follows it: whether the step's effect stands.
+    pub applied: Option<bool>,
     pub results: Vec<StepResult<'a>>,
     /// Passed through byte for byte: in JSON it must be one JSON value. Empty when absent or `null`,
     /// and then written as `{}`.
@@ -136,6 +142,9 @@ impl<'a> Envelope<'a> {
             idempotency_key: self.idempotency_key.map(own),
             reply_to: self.reply_to.map(own),
             reason: self.reason.map(own),
+            author: self.author.map(own),
+            step: self.step.map(own),
+            applied: self.applied,
             results: self.results.into_iter().map(own_result).collect(),
             payload: own(self.payload),
             encoding: self.encoding,

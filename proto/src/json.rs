@@ -23,6 +23,9 @@ struct Wire<'a> {
     first_sent_at: Option<Timestamp>,
     reply_to: Option<Text<'a>>,
     reason: Option<Text<'a>>,
+    author: Option<Text<'a>>,
+    step: Option<Text<'a>>,
+    applied: Option<bool>,
     results: Option<Members<'a>>,
     payload: Option<&'a RawValue>,
 }
@@ -45,6 +48,9 @@ pub(crate) fn decode(value: &[u8]) -> Result<Envelope<'_>, DecodeError> {
         first_sent_at: wire.first_sent_at,
         reply_to: wire.reply_to.map(|text| text.0),
         reason: wire.reason.map(|text| text.0),
+        author: wire.author.map(|text| text.0),
+        step: wire.step.map(|text| text.0),
+        applied: wire.applied,
         results: wire.results.map_or_else(Vec::new, |members| members.0.into_iter().map(result).collect()),
         payload: wire.payload.map_or("", RawValue::get).as_bytes().into(),
     })
@@ -65,6 +71,11 @@ pub(crate) fn encode(envelope: &Envelope<'_>, out: &mut Vec<u8>) {
     time(out, r#","firstSentAt":""#, envelope.first_sent_at);
     text(out, r#","replyTo":"#, envelope.reply_to.as_deref());
     text(out, r#","reason":"#, envelope.reason.as_deref());
+    text(out, r#","author":"#, envelope.author.as_deref());
+    text(out, r#","step":"#, envelope.step.as_deref());
+    if let Some(applied) = envelope.applied {
+        out.extend_from_slice(if applied { br#","applied":true"# } else { br#","applied":false"# });
+    }
     if !envelope.results.is_empty() {
         out.extend_from_slice(br#","results":"#);
         object(out, envelope.results.iter().map(|result| (&*result.step, result.encoding, &*result.payload)));

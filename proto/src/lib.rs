@@ -6,6 +6,7 @@ mod json;
 mod partition;
 mod parts;
 mod protobuf;
+pub mod protocol;
 mod time;
 pub mod topics;
 
@@ -18,6 +19,16 @@ pub use time::Timestamp;
 /// The message types that mean the same in every saga.
 pub mod kinds {
     pub const START_SAGA: &str = "StartSaga";
+    pub const CANCEL_SAGA: &str = "CancelSaga";
+    pub const CANCEL_REFUSED: &str = "CancelRefused";
+
+    pub const NOT_FOUND: &str = "NotFound";
+    pub const STILL_WORKING: &str = "StillWorking";
+    pub const EXPIRED: &str = "Expired";
+
+    pub const RETRY_SAGA: &str = "RetrySaga";
+    pub const RESOLVE_STEP: &str = "ResolveStep";
+    pub const ABANDON_SAGA: &str = "AbandonSaga";
 }
 
 /// The reference shop's payloads, for either encoding.

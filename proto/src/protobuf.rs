@@ -42,6 +42,9 @@ pub(crate) fn decode(value: &[u8]) -> Result<Envelope<'static>, DecodeError> {
         first_sent_at: wire.first_sent_at_ms.map(Timestamp::from_signed_millis),
         reply_to: wire.reply_to.map(Cow::Owned),
         reason: wire.reason.map(Cow::Owned),
+        author: wire.author.map(Cow::Owned),
+        step: wire.step.map(Cow::Owned),
+        applied: wire.applied,
         results: wire.results.into_iter().map(result).collect(),
         payload: wire.payload.into(),
     })
@@ -64,6 +67,9 @@ pub(crate) fn encode(envelope: &Envelope<'_>, out: &mut Vec<u8>) {
         first_sent_at_ms: envelope.first_sent_at.map(Timestamp::signed_millis),
         reply_to: text(&envelope.reply_to),
         reason: text(&envelope.reason),
+        author: text(&envelope.author),
+        step: text(&envelope.step),
+        applied: envelope.applied,
         results: envelope
             .results
             .iter()

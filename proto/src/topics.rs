@@ -1,8 +1,19 @@
 //! The names of topics.
 
-/// Where applications start sagas.
+/// Where applications start and cancel sagas, and send them events.
 pub fn requests(app: &str) -> String {
     format!("{app}.requests")
+}
+
+/// Where operators retry, resolve and abandon sagas. It is apart from the requests, so that it can have
+/// its own access rules.
+pub fn operations(app: &str) -> String {
+    format!("{app}.operations")
+}
+
+/// The compacted topic that holds every version of an application's definitions.
+pub fn definitions(app: &str) -> String {
+    format!("{app}.definitions")
 }
 
 /// Where the processor sends a participant's commands.

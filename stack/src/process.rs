@@ -157,9 +157,9 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        self.kill();
         if std::thread::panicking() {
             eprintln!("{}", self.log_tail());
         }
-        self.kill();
     }
 }

@@ -1,0 +1,69 @@
+//! The transactional producers, which the workers use in turn.
+
+use crate::Machine;
+use crate::instance::Instance;
+use crate::kafka::Transactions;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::time::Duration;
+
+/// A producer that begins a transaction while its last one's markers are being written must wait 20 ms.
+/// With these spares, each rests for two transactions in between.
+const SPARES: usize = 2;
+
+pub(crate) struct Producers {
+    /// The transactional ids that have no producer yet.
+    unconnected: Mutex<Vec<String>>,
+    /// Longest at rest first.
+    resting: Mutex<VecDeque<Transactions>>,
+}
+
+impl Producers {
+    pub(crate) fn new<M: Machine>(instance: &Instance<M>) -> Self {
+        let id = |number| format!("{}-{}-{number}", instance.layout.app, instance.id);
+        Self {
+            unconnected: Mutex::new((0..instance.workers + SPARES).map(id).collect()),
+            resting: Mutex::default(),
+        }
+    }
+
+    /// Each worker calls this before its first lease, and so they connect the producers between them.
+    pub(crate) fn connect_all<M: Machine>(&self, instance: &Instance<M>) {
+        while let Some(id) = { self.unconnected.lock().pop() } {
+            self.connect(instance, &id);
+        }
+    }
+
+    pub(crate) fn take(&self) -> Transactions {
+        self.resting
+            .lock()
+            .pop_front()
+            .expect("there are more producers than workers, and each holds at most one")
+    }
+
+    pub(crate) fn put_back(&self, producer: Transactions) {
+        self.resting.lock().push_back(producer);
+    }
+
+    /// Puts a new producer in the place of one whose transaction is in doubt, which ends that transaction.
+    pub(crate) fn replace<M: Machine>(&self, instance: &Instance<M>, producer: Transactions) {
+        self.connect(instance, &producer.into_id());
+    }
+
+    /// Tries until it has connected, or the instance stops.
+    fn connect<M: Machine>(&self, instance: &Instance<M>, id: &str) {
+        let mut told = false;
+        loop {
+            match Transactions::connect(&instance.kafka, id, instance.layout.written()) {
+                Ok(producer) => return self.put_back(producer),
+                Err(error) if !std::mem::replace(&mut told, true) => {
+                    tracing::warn!(%error, "waiting for Kafka")
+                }
+                Err(_) => {}
+            }
+            if !instance.board.rest(Duration::from_millis(200)) {
+                return;
+            }
+        }
+    }
+}
