@@ -97,22 +97,22 @@ impl Narrator<'_> {
         match position {
             Position::Doing(step) => self.definition.step(step).state.clone(),
             Position::Undoing(step) => {
-                self.definition.step(step).undo.iter().map(|undo| &*undo.state).collect()
+                self.definition.call(step).undo.iter().map(|undo| &*undo.state).collect()
             }
             Position::Ended => self.saga.ending(self.definition).state.clone(),
         }
     }
 
     fn participant(&self, step: u8) -> &str {
-        &self.definition.step(step).participant
+        &self.definition.call(step).participant
     }
 
     fn command(&self, step: u8, intent: Intent) -> &str {
-        self.definition.step(step).command(intent).0
+        self.definition.call(step).command(intent).0
     }
 
     fn reply(&self, step: u8, answer: Answer) -> &str {
-        self.definition.step(step).reply_type(answer).unwrap_or_default()
+        self.definition.call(step).reply_type(answer).unwrap_or_default()
     }
 
     fn awaited(&self, step: u8, Wait { intent, attempt, timer }: Wait) -> Awaited {

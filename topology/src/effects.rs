@@ -9,6 +9,10 @@ pub enum Input<'a> {
     Request(&'a Envelope<'a>),
     /// A participant's answer. `topic` is where the participant wrote it, even if it was forwarded since.
     Reply { topic: &'a str, envelope: &'a Envelope<'a> },
+    /// A record from the application's operations topic.
+    Operation(&'a Envelope<'a>),
+    /// [`Gates::next_admitted`](crate::Gates::next_admitted) has named this saga.
+    Admitted,
     /// Time has passed. Afterwards the saga's deadline is later than `now`, or it has none.
     Deadline {
         /// When the caller last came back from being away: a restart, a takeover or a broker outage.

@@ -7,6 +7,7 @@
 mod definition;
 mod description;
 mod effects;
+mod gates;
 mod history;
 mod machine;
 mod message_id;
@@ -15,9 +16,10 @@ mod plan;
 mod rejection;
 mod saga;
 
-pub use definition::{Definition, DefinitionError, Version};
+pub use definition::{Definition, DefinitionError, StoredError, Version};
 pub use description::{Awaited, Description, HistoryEntry};
 pub use effects::{Applied, Effects, Input, Tally};
+pub use gates::Gates;
 pub use history::MAX_HISTORY_ENTRIES;
 pub use machine::{Machine, SetupError};
 pub use payload::MAX_PAYLOAD_BYTES;

@@ -32,8 +32,8 @@ impl Plan {
             })
         };
         let routes = definition.steps.iter().map(|step| Route {
-            command_topic: topics::commands(&step.participant),
-            reply_topic: topics::replies(&step.participant),
+            command_topic: topics::commands(step.call.as_ref().map_or("", |call| &call.participant)),
+            reply_topic: topics::replies(step.call.as_ref().map_or("", |call| &call.participant)),
             slot: slot(step.input.clone().map_or(Selection::Whole, Selection::Part)),
         });
         let routes = routes.collect();

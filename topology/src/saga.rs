@@ -119,6 +119,7 @@ pub enum Status {
     Parked,
     Completed,
     Compensated,
+    Abandoned,
 }
 
 impl Timer {
@@ -151,6 +152,10 @@ impl Saga {
             (Life::Open, Direction::Forward) => Status::Running,
             (Life::Open, Direction::Backward(_)) => Status::Compensating,
         }
+    }
+
+    pub fn is_gated(&self) -> bool {
+        false
     }
 
     /// Of the definition that the saga started with.
@@ -191,12 +196,12 @@ impl Saga {
         let Direction::Backward(setback) = &self.direction else { return None };
         Some(match setback {
             Setback::Refused { step, reason } => {
-                let step = definition.step(*step);
+                let step = definition.call(*step);
                 let colon = if reason.is_empty() { "" } else { ": " };
                 [&step.participant, " answered ", &step.action.refusal, colon, reason].concat()
             }
             Setback::TimedOut { step } => {
-                let step = definition.step(*step);
+                let step = definition.call(*step);
                 [&step.participant, " did not answer ", &step.action.send, " in time"].concat()
             }
         })

@@ -105,6 +105,16 @@ impl<'a> Node<'a> {
         Ok(text.ok_or_else(|| self.mismatch("a string", "write one value, in quotes"))?.into())
     }
 
+    pub(super) fn texts(self) -> Result<Vec<String>> {
+        let items = self.value.get_ref().as_array();
+        let texts = items.and_then(|items| items.iter().map(|item| Some(item.get_ref().as_str()?.into())).collect());
+        texts.ok_or_else(|| self.mismatch("a list of strings", r#"write one like ["reserve"]"#))
+    }
+
+    pub(super) fn flag(self) -> Result<bool> {
+        self.value.get_ref().as_bool().ok_or_else(|| self.mismatch("true or false", "write it without quotes"))
+    }
+
     pub(super) fn count(self) -> Result<u16> {
         let integer = self.value.get_ref().as_integer();
         let count = integer.and_then(|integer| u16::from_str_radix(integer.as_str(), integer.radix()).ok());

@@ -2,17 +2,24 @@
 
 use super::document::{Node, Result, Source};
 use super::rules::{self, Flaw};
-use super::{Action, Definition, DefinitionError, Ending, Kind, Outcome, Policy, Step, Undo};
+use super::{
+    Action, Block, Call, DEFAULT_ATTEMPTS, DEFAULT_RETENTION, DEFAULT_STATE, DEFAULT_TIMEOUT,
+    DEFAULT_UNDO_STATE, Definition, DefinitionError, Ending, Kind, Outcome, Policy, Step, Undo, Wait,
+};
 use std::time::Duration;
 
-const DEFAULT_RETENTION: Duration = Duration::from_hours(7 * 24);
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-/// With backoff, this outlasts a ten-minute outage even if the timeout is one second.
-const DEFAULT_ATTEMPTS: u16 = 10;
+const KINDS: [(&str, Kind); 4] = [
+    ("compensatable", Kind::Compensatable),
+    ("read-only", Kind::ReadOnly),
+    ("pivot", Kind::Pivot),
+    ("retriable", Kind::Retriable),
+];
+const POLICIES: [(&str, Policy); 3] = [("undo", Policy::Undo), ("ask", Policy::Ask), ("retry", Policy::Retry)];
 
-const KINDS: [(&str, Kind); 3] =
-    [("compensatable", Kind::Compensatable), ("read-only", Kind::ReadOnly), ("pivot", Kind::Pivot)];
-const POLICIES: [(&str, Policy); 2] = [("undo", Policy::Undo), ("retry", Policy::Retry)];
+const STEP_KEYS: [&str; 8] = ["name", "kind", "state", "group", "input", "optional", "wait", "on_refusal"];
+/// The keys of a step that are about its participant.
+const CALL_KEYS: [&str; 9] =
+    ["participant", "do", "ask", "block", "undo", "results", "timeout", "on_timeout", "attempts"];
 
 impl Definition {
     /// Reads and validates a definition. `file_name` is used only in errors.
@@ -37,32 +44,64 @@ impl Definition {
 }
 
 fn step(node: Node<'_>) -> Result<Step> {
-    let node = node.table(&[
-        "name",
-        "kind",
-        "state",
-        "participant",
-        "input",
-        "do",
-        "undo",
-        "timeout",
-        "on_timeout",
-        "attempts",
-        "on_refusal",
-    ])?;
-    let timeout = node.optional("timeout", Node::duration)?.unwrap_or(DEFAULT_TIMEOUT);
+    let node = node.table(&[&STEP_KEYS[..], &CALL_KEYS].concat())?;
+    let name = node.required("name", r#""reserve""#)?.text()?;
+    let wait = node.optional("wait", wait)?;
+    let only_waits = wait.is_some() && node.get("participant").is_none() && node.get("do").is_none();
+    if only_waits && let Some((key, stray)) = CALL_KEYS.iter().find_map(|key| Some((key, node.get(key)?))) {
+        let problem = format!("`{key}` is about a participant, and this step only waits for an event");
+        return Err(stray.error(problem, "remove it, or add `participant` and `do`"));
+    }
+    let usual_kind = if only_waits { Kind::ReadOnly } else { Kind::Compensatable };
+    let kind = node.optional("kind", |kind| kind.choice(&KINDS))?.unwrap_or(usual_kind);
     Ok(Step {
-        name: node.required("name", r#""reserve""#)?.text()?,
-        kind: node.optional("kind", |kind| kind.choice(&KINDS))?.unwrap_or(Kind::Compensatable),
-        state: node.optional("state", Node::text)?.unwrap_or_else(|| "RUNNING".into()),
-        participant: node.required("participant", r#""inventory""#)?.text()?,
+        name,
+        kind,
+        state: node.optional("state", Node::text)?.unwrap_or_else(|| DEFAULT_STATE.into()),
+        group: node.optional("group", Node::text)?,
         input: node.optional("input", Node::text)?,
-        action: action(node.required("do", r#"{ send = "Book", success = "Booked", refusal = "Full" }"#)?)?,
-        undo: node.optional("undo", |node| undo(node, timeout))?,
-        timeout,
-        on_timeout: node.required("on_timeout", r#""retry""#)?.choice(&POLICIES)?,
-        attempts: node.optional("attempts", Node::count)?.unwrap_or(DEFAULT_ATTEMPTS),
+        optional: node.optional("optional", Node::flag)?.unwrap_or(false),
+        wait,
+        call: if only_waits { None } else { Some(call(node, kind)?) },
         on_refusal: node.optional("on_refusal", ending)?,
+    })
+}
+
+fn wait(node: Node<'_>) -> Result<Wait> {
+    let node = node.table(&["event", "refusal", "timeout", "tries"])?;
+    Ok(Wait {
+        event: node.required("event", r#""Approved""#)?.text()?,
+        refusal: node.optional("refusal", Node::text)?,
+        timeout: node.required("timeout", r#""5m""#)?.duration()?,
+        tries: node.optional("tries", Node::count)?.unwrap_or(1),
+    })
+}
+
+fn call(step: Node<'_>, kind: Kind) -> Result<Call> {
+    let participant = step.required("participant", r#""inventory""#)?.text()?;
+    let action = action(step.required("do", r#"{ send = "Book", success = "Booked", refusal = "Full" }"#)?)?;
+    let timeout = step.optional("timeout", Node::duration)?.unwrap_or(DEFAULT_TIMEOUT);
+    Ok(Call {
+        participant,
+        ask: step.optional("ask", |ask| ask.table(&["send"])?.required("send", r#""QueryPayment""#)?.text())?,
+        block: step.optional("block", |node| block(node, &action))?,
+        undo: step.optional("undo", |node| undo(node, timeout))?,
+        action,
+        results: step.optional("results", Node::texts)?.unwrap_or_default(),
+        timeout,
+        on_timeout: match step.get("on_timeout") {
+            None if kind == Kind::Retriable => Policy::Retry,
+            _ => step.required("on_timeout", r#""retry""#)?.choice(&POLICIES)?,
+        },
+        attempts: step.optional("attempts", Node::count)?.unwrap_or(DEFAULT_ATTEMPTS),
+    })
+}
+
+fn block(node: Node<'_>, action: &Action) -> Result<Block> {
+    let node = node.table(&["send", "success"])?;
+    Ok(Block {
+        send: node.optional("send", Node::text)?.unwrap_or_else(|| action.send.clone()),
+        success: node.required("success", r#""PaymentCancelled""#)?.text()?,
     })
 }
 
@@ -80,18 +119,19 @@ fn undo(node: Node<'_>, step_timeout: Duration) -> Result<Undo> {
     Ok(Undo {
         send: node.required("send", r#""ReleaseStock""#)?.text()?,
         success: node.required("success", r#""StockReleased""#)?.text()?,
-        state: node.optional("state", Node::text)?.unwrap_or_else(|| "COMPENSATING".into()),
+        state: node.optional("state", Node::text)?.unwrap_or_else(|| DEFAULT_UNDO_STATE.into()),
         timeout: node.optional("timeout", Node::duration)?.unwrap_or(step_timeout),
     })
 }
 
 fn outcome(node: Node<'_>) -> Result<Outcome> {
-    let node = node.table(&["topic", "payload", "completed", "compensated"])?;
+    let node = node.table(&["topic", "payload", "completed", "compensated", "abandoned"])?;
     Ok(Outcome {
         topic: node.required("topic", r#""order.events""#)?.text()?,
         payload: node.optional("payload", Node::text)?,
         completed: ending(node.required("completed", r#"{ state = "DONE", event = "OrderDone" }"#)?)?,
         compensated: ending(node.required("compensated", r#"{ state = "UNDONE", event = "OrderUndone" }"#)?)?,
+        abandoned: node.optional("abandoned", ending)?.unwrap_or_else(Ending::default_abandoned),
     })
 }
 

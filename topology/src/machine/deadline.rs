@@ -55,7 +55,7 @@ fn time_out(turn: &mut Turn<'_, impl Effects>, step: u8, wait: Wait, resumed_at:
         return Sequel::Renewed;
     }
     turn.tally(Tally::TimedOut);
-    let rules = turn.plan.definition.step(step);
+    let rules = turn.plan.definition.call(step);
     let policy = if wait.intent == Intent::Do { rules.on_timeout } else { Policy::Retry };
     match policy {
         Policy::Undo => {
@@ -63,11 +63,11 @@ fn time_out(turn: &mut Turn<'_, impl Effects>, step: u8, wait: Wait, resumed_at:
             turn.saga.direction = Direction::Backward(Setback::TimedOut { step });
             Sequel::TurnedBack
         }
-        Policy::Retry if wait.attempt < rules.attempts => {
+        Policy::Retry | Policy::Ask if wait.attempt < rules.attempts => {
             turn.send(step, wait.intent, wait.attempt + 1);
             Sequel::Resent
         }
-        Policy::Retry => {
+        Policy::Retry | Policy::Ask => {
             turn.progress(step).phase =
                 Phase::Awaiting(Wait { timer: Timer::Parked(Obstacle::Silence), ..wait });
             Sequel::Parked

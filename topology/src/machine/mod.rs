@@ -8,7 +8,7 @@ mod turn;
 
 use crate::definition::{NAME_RULE, is_kafka_name};
 use crate::plan::Plan;
-use crate::{Applied, Definition, Description, Effects, Input, Rejection, Saga, Version};
+use crate::{Applied, Definition, Description, Effects, Gates, Input, Rejection, Saga, Version};
 use sagastream_proto::{Timestamp, kinds, topics};
 use std::collections::BTreeSet;
 use turn::Context;
@@ -44,7 +44,7 @@ impl Machine {
             return Err(SetupError::NoDefinitions);
         }
         let participants =
-            definitions.iter().flat_map(|definition| &definition.steps).map(|step| &step.participant);
+            definitions.iter().flat_map(|definition| &definition.steps).flat_map(|step| &step.call).map(|call| &call.participant);
         let in_use: BTreeSet<_> = participants
             .flat_map(|name| {
                 [topics::commands, topics::replies, topics::dead_letters].map(|topic| topic(name))
@@ -87,6 +87,7 @@ impl Machine {
     /// deadline is never rejected.
     pub fn apply(
         &self,
+        _gates: &mut Gates,
         saga_id: &str,
         saga: &mut Option<Saga>,
         input: Input<'_>,
@@ -94,18 +95,26 @@ impl Machine {
         effects: &mut impl Effects,
     ) -> Result<Applied, Rejection> {
         let cause = match input {
-            Input::Request(envelope) | Input::Reply { envelope, .. } => Some(&*envelope.message_id),
-            Input::Deadline { .. } => None,
+            Input::Request(envelope) | Input::Operation(envelope) | Input::Reply { envelope, .. } => Some(&*envelope.message_id),
+            Input::Deadline { .. } | Input::Admitted => None,
         };
         let context = Context { machine: self, saga_id, cause, now, effects };
         match input {
             Input::Request(request) if request.kind == kinds::START_SAGA => {
                 start::apply(context, saga, request)
             }
-            Input::Request(request) => Err(Rejection::UnknownRequest(request.kind.to_string())),
+            Input::Admitted => Ok(Applied::Unchanged),
+            Input::Request(request) | Input::Operation(request) => Err(Rejection::UnknownRequest(request.kind.to_string())),
             Input::Reply { topic, envelope } => reply::apply(context, saga, topic, envelope),
             Input::Deadline { resumed_at } => Ok(deadline::apply(context, saga, resumed_at)),
         }
+    }
+
+    pub fn recall(&self, _gates: &mut Gates, _saga_id: &str, _saga: &Saga, _now: Timestamp) {}
+
+    pub fn with_stored(&self, stored: Vec<Definition>) -> Self {
+        let plans = self.definitions().cloned().chain(stored).map(Plan::new).collect();
+        Self { app: self.app.clone(), app_hash: self.app_hash, plans }
     }
 
     pub fn describe(&self, saga_id: &str, saga: &Saga) -> Description {

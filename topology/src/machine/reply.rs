@@ -65,7 +65,7 @@ fn find_step(plan: &Plan, ids: MessageIds, topic: &str, reply: &Envelope<'_>) ->
         Some(_) => return Ok(Match::Ignored(Event::IgnoredStranger)),
     };
     let with_type =
-        || steps.iter().zip(0u8..).filter_map(|(step, index)| Some((index, step.answer(&reply.kind)?)));
+        || steps.iter().zip(0u8..).filter_map(|(step, index)| Some((index, step.call.as_ref()?.answer(&reply.kind)?)));
     let on_topic = || with_type().filter(|&(step, _)| plan.routes[usize::from(step)].reply_topic == topic);
     let mut candidates = on_topic().filter(|&(step, _)| command.is_none_or(|command| command.step == step));
     let ((step, answer), why) = if let Some((step, answer)) = candidates.next() {

@@ -108,7 +108,7 @@ impl<'a, E: Effects> Turn<'a, E> {
             }
             Direction::Backward(_) => {
                 let standing = steps.rposition(|(progress, step)| {
-                    matches!(progress.phase, Phase::Applied | Phase::InDoubt) && step.undo.is_some()
+                    matches!(progress.phase, Phase::Applied | Phase::InDoubt) && step.undo().is_some()
                 });
                 (standing, Intent::Undo)
             }
@@ -121,7 +121,7 @@ impl<'a, E: Effects> Turn<'a, E> {
 
     /// When an attempt that begins now has waited long enough.
     pub(super) fn deadline(&self, step: u8, intent: Intent, attempt: u16) -> Timestamp {
-        let (_, timeout) = self.plan.definition.step(step).command(intent);
+        let (_, timeout) = self.plan.definition.call(step).command(intent);
         let backoff = timeout.saturating_mul(2u32.saturating_pow(u32::from(attempt) - 1));
         self.context.now + backoff.min(MAX_BACKOFF).max(timeout)
     }
@@ -141,7 +141,7 @@ impl<'a, E: Effects> Turn<'a, E> {
             reply_to: Some(Cow::Borrowed(&route.reply_topic)),
             ..self.context.envelope(
                 id.as_str(),
-                rules.command(intent).0,
+                self.plan.definition.call(step).command(intent).0,
                 &self.saga.payload,
                 Some(route.slot),
             )

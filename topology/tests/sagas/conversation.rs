@@ -110,7 +110,7 @@ impl Conversation {
 
     fn apply(&mut self, input: Input<'_>) -> Result<Applied, Rejection> {
         let before = (self.saga.clone(), self.log.clone());
-        let result = self.machine.apply(&self.start.saga_id, &mut self.saga, input, self.now, &mut self.log);
+        let result = self.machine.apply(&mut Default::default(), &self.start.saga_id, &mut self.saga, input, self.now, &mut self.log);
         match result {
             Err(_) => assert_eq!((&self.saga, &self.log), (&before.0, &before.1)),
             Ok(Applied::Unchanged) => {
