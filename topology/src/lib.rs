@@ -6,6 +6,7 @@
 
 mod definition;
 mod description;
+mod driver;
 mod effects;
 mod gates;
 mod history;
@@ -18,6 +19,7 @@ mod saga;
 
 pub use definition::{Definition, DefinitionError, StoredError, Version};
 pub use description::{Awaited, Description, HistoryEntry};
+pub use driver::{Conversation, Driver, Message};
 pub use effects::{Applied, Effects, Input, Tally};
 pub use gates::Gates;
 pub use history::MAX_HISTORY_ENTRIES;
