@@ -4,11 +4,13 @@
 //! [`Input`] at a time to one [`Saga`]. It has no I/O, clock or randomness: the same inputs at the same
 //! times give the same state and the same messages, ids included.
 
+mod builder;
 mod definition;
 mod description;
 mod driver;
 mod effects;
 mod gates;
+mod graph;
 mod history;
 mod machine;
 mod message_id;
@@ -16,7 +18,9 @@ mod payload;
 mod plan;
 mod rejection;
 mod saga;
+mod schema;
 
+pub use builder::{BuildError, DefinitionBuilder, StepBuilder};
 pub use definition::{Definition, DefinitionError, StoredError, Version};
 pub use description::{Awaited, Description, HistoryEntry};
 pub use driver::{Conversation, Driver, Message};
@@ -27,3 +31,4 @@ pub use machine::{Machine, SetupError};
 pub use payload::MAX_PAYLOAD_BYTES;
 pub use rejection::Rejection;
 pub use saga::{Saga, Status};
+pub use schema::JSON_SCHEMA;

@@ -1,5 +1,6 @@
 //! Reads values out of a TOML document, with errors that give the line and the remedy.
 
+use super::duration::parse_duration;
 use std::time::Duration;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -137,20 +138,6 @@ impl<'a> Node<'a> {
             self.error(format!("`{}` cannot be {text:?}", self.key), suggest(&text, &names))
         })
     }
-}
-
-fn parse_duration(text: &str) -> Option<Duration> {
-    let text = text.trim();
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
-    let unit_ms = match unit.trim_start() {
-        "ms" => 1,
-        "s" => 1_000,
-        "m" => 60_000,
-        "h" => 3_600_000,
-        "d" => 86_400_000,
-        _ => return None,
-    };
-    Some(Duration::from_millis(number.parse::<u64>().ok()?.saturating_mul(unit_ms)))
 }
 
 fn suggest(written: &str, known: &[&str]) -> String {

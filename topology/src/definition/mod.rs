@@ -4,11 +4,13 @@
 //! and a new one is left out while it has its default.
 
 mod document;
+mod duration;
 mod from_toml;
 mod rules;
 mod stored;
 
 pub use document::DefinitionError;
+pub(crate) use duration::duration_text;
 pub(crate) use rules::{NAME_RULE, is_kafka_name};
 pub use stored::{StoredError, Version};
 

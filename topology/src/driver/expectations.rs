@@ -2,6 +2,7 @@
 
 use super::{Conversation, Message};
 use crate::{Description, Saga, Status};
+use sagastream_proto::Timestamp;
 use std::fmt::Write;
 
 impl Conversation {
@@ -82,7 +83,7 @@ impl Conversation {
         let Some(saga) = self.description() else {
             return format!("{} has not started, or is past its retention.\n", self.saga_id);
         };
-        let since_start = |at: sagastream_proto::Timestamp| format!("{:?}", at.since(saga.started_at));
+        let since_start = |at: Timestamp| format!("{}s", at.since(saga.started_at).as_secs_f64());
         let mut story =
             format!("{} is {} after {}:\n", self.saga_id, standing(&saga), since_start(self.driver.now()));
         let width = saga.history.iter().map(|entry| entry.state.chars().count()).max().unwrap_or(0);

@@ -111,6 +111,8 @@ impl World {
     }
 
     pub(super) fn deliver(&mut self, Message { topic, envelope }: &Message) -> Result<Applied, Rejection> {
+        let bytes = envelope.encode();
+        let envelope = &Envelope::decode(envelope.encoding, &bytes).map_err(Rejection::InvalidId)?;
         let input = if *topic == topics::requests(&self.app) {
             Input::Request(envelope)
         } else if *topic == topics::operations(&self.app) {
