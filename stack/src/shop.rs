@@ -149,6 +149,19 @@ impl Shop {
         self.wait_until_ready(role).await
     }
 
+    /// Replaces the saga's file, and starts the processor again on the new one.
+    pub async fn redefine(&mut self, saga: &str) -> Result<()> {
+        fs::write(self.home.join(SAGA), saga::with_prefix(saga, &self.plan.prefix)?)?;
+        self.plan.saga = saga.into();
+        self.restart(Role::Processor).await
+    }
+
+    /// Posts JSON to a process. Fails on an error status.
+    pub async fn post(&self, role: Role, path: &str, body: &Value) -> Result<()> {
+        self.http.post(self.url(role) + path).json(body).send().await?.error_for_status()?;
+        Ok(())
+    }
+
     /// The JSON that a process gives for `GET path`. Fails on an error status.
     pub async fn get(&self, role: Role, path: &str) -> Result<Value> {
         let response = self.http.get(self.url(role) + path).send().await?.error_for_status()?;

@@ -16,6 +16,8 @@ pub struct Audit {
     pub endings: BTreeMap<Ending, usize>,
     /// The ledger's charges less its refunds, in the smallest unit of [`CURRENCY`].
     pub net_charged: i64,
+    /// How many refunds the ledger has.
+    pub refunds: usize,
     /// By inventory's counts.
     pub items_sold: i64,
 }
@@ -25,6 +27,7 @@ pub struct Audit {
 pub fn audit(catalogue: &Catalogue, accepted: &[Accepted], books: &Books) -> Audit {
     let mut audit = Audit {
         net_charged: books.ledger.values().map(|entries| net(entries)).sum(),
+        refunds: books.ledger.values().flatten().filter(|entry| entry.kind == EntryKind::Refund).count(),
         items_sold: books.stock.values().map(|row| row.sold).sum(),
         ..Audit::default()
     };
@@ -88,6 +91,7 @@ impl<'a> Case<'a> {
         } else {
             self.check_undone(status);
         }
+        self.check_refunds();
         self.check_payments_match_ledger();
         Some(ending)
     }
@@ -126,13 +130,32 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// A sum of zero is not enough: one charge may stand while another is returned twice.
+    fn check_refunds(&mut self) {
+        let mut standing = BTreeMap::new();
+        for Entry { kind, key, money, .. } in self.ledger() {
+            match kind {
+                EntryKind::Charge => drop(standing.insert(key, money)),
+                EntryKind::Refund if standing.remove(key) != Some(money) => {
+                    let detail = format!("was refunded {money}, and no such charge stood under {key}");
+                    self.report(Fault::WrongRefund, detail);
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn check_payments_match_ledger(&mut self) {
-        let payments = self.books.payments.get(&self.id).into_iter().flatten();
-        let recorded: i64 = payments.filter(|it| it.state == "captured").map(|it| it.money.amount).sum();
-        let net = net(self.ledger());
-        if recorded != net {
-            let detail = format!("has {recorded} captured in the payment database, and {net} in the ledger");
-            self.report(Fault::PaymentsDisagree, detail);
+        let refunds = self.ledger().iter().filter(|entry| entry.kind == EntryKind::Refund);
+        let refunded = refunds.map(|entry| entry.money.amount).sum();
+        for (state, entered) in [("captured", net(self.ledger())), ("refunded", refunded)] {
+            let payments = self.books.payments.get(&self.id).into_iter().flatten();
+            let recorded: i64 = payments.filter(|it| it.state == state).map(|it| it.money.amount).sum();
+            if recorded != entered {
+                let detail =
+                    format!("has {recorded} {state} in the payment database, and {entered} in the ledger");
+                self.report(Fault::PaymentsDisagree, detail);
+            }
         }
     }
 
@@ -175,7 +198,7 @@ fn net(entries: &[Entry]) -> i64 {
     let signed = |entry: &Entry| match entry.kind {
         EntryKind::Charge => entry.money.amount,
         EntryKind::Refund => -entry.money.amount,
-        EntryKind::Decline => 0,
+        EntryKind::Decline | EntryKind::Pending | EntryKind::Void => 0,
     };
     entries.iter().map(signed).sum()
 }

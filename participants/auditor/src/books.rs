@@ -58,6 +58,7 @@ pub(crate) struct Money {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Entry {
     pub(crate) kind: EntryKind,
+    pub(crate) key: String,
     order_id: i64,
     #[serde(flatten)]
     pub(crate) money: Money,
@@ -68,6 +69,9 @@ pub(crate) struct Entry {
 pub(crate) enum EntryKind {
     Charge,
     Decline,
+    /// A charge that the gateway may yet capture.
+    Pending,
+    Void,
     Refund,
 }
 

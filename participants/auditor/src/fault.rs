@@ -17,6 +17,8 @@ pub enum Fault {
     WrongAmount,
     /// An order that is not confirmed has a net charge.
     MoneyNotReturned,
+    /// A refund returns something other than one earlier charge of its key, or returns it again.
+    WrongRefund,
     /// The payment service's records differ from the gateway's ledger.
     PaymentsDisagree,
     /// A confirmed order was not sold exactly its items.

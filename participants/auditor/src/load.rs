@@ -98,8 +98,8 @@ async fn watch(
     progress: &Progress,
 ) -> Result<Run> {
     let orders = connect(database).await?;
-    // The table starts empty, and a plan made then would go on scanning all of it.
-    orders.batch_execute("SET enable_seqscan = off").await?;
+    // The look is planned once. The table starts empty, and a plan made then would go on scanning all of it.
+    orders.batch_execute("SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off").await?;
     let look = orders.prepare("SELECT id FROM orders WHERE id = ANY($1) AND status <> 'PENDING'").await?;
     let (mut accepted, mut samples, mut open) = (Vec::new(), Vec::new(), HashMap::new());
     let mut last_sign_of_life = Instant::now();

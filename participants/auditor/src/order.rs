@@ -12,6 +12,9 @@ pub const GOOD_CARD: &str = "tok_ok";
 /// A card that the gateway simulator declines.
 pub const DECLINED_CARD: &str = "tok_declined";
 
+/// A card whose charge times out, and is made only when the gateway simulator is told to capture it.
+pub const LATE_CARD: &str = "tok_late";
+
 /// What is on sale, by SKU.
 pub type Catalogue = BTreeMap<String, Article>;
 

@@ -1,19 +1,23 @@
 //! Calls to outside systems, from the committed intent to the committed outcome.
 //!
 //! The intent is the step's row, which holds the command. So the command's offset can be committed at
-//! once, and whatever a crash leaves unfinished is found by the sweep.
+//! once, and whatever a crash or an outage leaves unfinished is found by the sweep. A look-up or a void
+//! that a crash cuts short has no answer, and the saga asks again.
 
-use crate::protocol::{Answer, State};
+use crate::outside::{AnyOutsideStep, Errand, Heard};
 use crate::retry::{bury, isolate, persist};
+use crate::round::Round;
 use crate::rows::{self, StepRow};
-use crate::step::{AnyOutsideStep, Handler, Route, route_of};
-use crate::{Database, Message, Outcome, Result};
+use crate::step::{Handler, Route, route_of};
+use crate::{Database, Error, Message, Outcome, Result, sweep};
 use parking_lot::Mutex;
+use sagastream_proto::protocol::{Action, Answer, Finding, State, decide, learn};
 use sagastream_proto::{Intent, topics};
 use sagastream_transport::Attempt;
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
@@ -22,29 +26,42 @@ const MAX_CALLS: usize = 512;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
+/// An outage fails every call, and is logged this often.
+const WARNING_INTERVAL: Duration = Duration::from_secs(30);
+
 pub(crate) struct Calls {
     service: String,
     database: Database,
     routes: Vec<Route>,
     places: Semaphore,
-    /// The step keys of this instance's calls, and whether each is an undo.
-    under_way: Mutex<HashSet<(String, bool)>>,
+    /// This instance's calls, by step key, except for questions.
+    under_way: Mutex<HashSet<(String, Errand)>>,
     /// Bounded by `places`.
     ended: mpsc::UnboundedSender<Ended>,
     /// Ends the calls that are still under way when the service has stopped.
     abandon: CancellationToken,
+    warned_at: Mutex<Option<Instant>>,
+}
+
+pub(crate) struct Call {
+    pub(crate) command: Message,
+    pub(crate) errand: Errand,
+    /// The sweep made it: the command may have been acted on, and answered, before.
+    pub(crate) swept: bool,
+}
+
+impl Call {
+    /// Whether its command waits for an answer, whatever the outside system says.
+    fn is_question(&self) -> bool {
+        matches!(self.errand, Errand::LookUp | Errand::Void)
+    }
 }
 
 /// A call that has returned.
 pub(crate) struct Ended {
     route: usize,
-    command: Message,
-    /// `None` for an undo.
-    outcome: Option<Outcome>,
-}
-
-fn is_undo(command: &Message) -> bool {
-    command.envelope.intent == Some(Intent::Undo)
+    call: Call,
+    heard: Heard,
 }
 
 impl Calls {
@@ -56,37 +73,29 @@ impl Calls {
         abandon: CancellationToken,
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<Ended>) {
         let (ended, receiver) = mpsc::unbounded_channel();
-        let (places, under_way) = (Semaphore::new(MAX_CALLS), Mutex::default());
-        (Arc::new(Self { service, database, routes, places, under_way, ended, abandon }), receiver)
+        let (places, under_way, warned_at) = (Semaphore::new(MAX_CALLS), Mutex::default(), Mutex::default());
+        (Arc::new(Self { service, database, routes, places, under_way, ended, abandon, warned_at }), receiver)
     }
 
-    /// Begins the call for a command whose intent is committed, once there is room for it.
-    pub(crate) async fn start(self: &Arc<Self>, command: Message) {
-        let Some((route, step)) = route_of(&self.routes, &command).and_then(|at| Some((at, self.step(at)?)))
-        else {
-            return tracing::error!(kind = command.kind(), "an unfinished call has no step in this service");
+    /// Begins a call whose intent is committed, once there is room for it.
+    pub(crate) async fn start(self: &Arc<Self>, call: Call) {
+        let Some(route) = route_of(&self.routes, &call.command).filter(|&at| self.step(at).is_some()) else {
+            let kind = call.command.kind();
+            return tracing::error!(kind, "an unfinished call has no step in this service");
         };
         let place = self.places.acquire().await.expect("the semaphore is never closed");
-        if !self.under_way.lock().insert((command.step_key(), is_undo(&command))) {
+        if !call.is_question() && !self.under_way.lock().insert((call.command.step_key(), call.errand)) {
             return;
         }
         place.forget();
-        let (calls, step) = (Arc::clone(self), Arc::clone(step));
+        let calls = Arc::clone(self);
         tokio::spawn(self.abandon.clone().run_until_cancelled_owned(async move {
-            let call = || async {
-                match is_undo(&command) {
-                    true => step.undo(&command).await.map(|()| None),
-                    false => step.apply(&command).await.map(Some),
-                }
-            };
-            match persist(call).await {
-                // With no receiver the service has stopped, and the next sweep calls again.
-                Ok(outcome) => drop(calls.ended.send(Ended { route, command, outcome })),
-                Err(attempts) => {
-                    calls.give_up(&command, attempts).await;
-                    calls.release(&command);
-                }
+            let heard = calls.make(route, &call).await;
+            if heard.0 == Finding::Inconclusive && !call.is_question() {
+                return calls.release(&call);
             }
+            // With no receiver the service has stopped, and the next sweep looks the key up.
+            drop(calls.ended.send(Ended { route, call, heard }));
         }));
     }
 
@@ -94,25 +103,33 @@ impl Calls {
     pub(crate) async fn record_outcomes(self: Arc<Self>, mut receiver: mpsc::UnboundedReceiver<Ended>) {
         let mut ended = Vec::new();
         while receiver.recv_many(&mut ended, MAX_CALLS).await > 0 {
-            ended.sort_by_key(|call| call.route);
-            for same_step in ended.chunk_by(|a, b| a.route == b.route) {
-                for (call, attempts) in isolate(same_step, |batch| self.record(batch)).await.1 {
+            while let Some(route) = ended.first().map(|first| first.route) {
+                let mut keys = HashSet::new();
+                let is_next = |it: &mut Ended| it.route == route && keys.insert(it.call.command.step_key());
+                let round: Vec<_> = ended.extract_if(.., is_next).collect();
+                let (reversals, failed) = isolate(&round, |batch| self.record(batch)).await;
+                for (Ended { call, .. }, attempts) in failed {
                     self.give_up(&call.command, attempts).await;
                 }
+                for command in reversals.concat() {
+                    let call = Call { command: command.clone(), errand: Errand::Reverse, swept: false };
+                    // It may have to wait for a place, and only this task frees them.
+                    let calls = Arc::clone(&self);
+                    tokio::spawn(async move { calls.start(call).await });
+                }
+                round.iter().for_each(|ended| self.release(&ended.call));
             }
-            ended.drain(..).for_each(|call| self.release(&call.command));
         }
     }
 
-    /// Takes over the calls that an instance began and didn't finish.
+    /// Takes up the calls whose outcome is unknown, whichever instance began them.
     pub(crate) async fn sweep(self: Arc<Self>) {
         loop {
-            let overdue = rows::take_overdue(&self.database, &self.service, MAX_CALLS as i64).await;
-            let overdue =
-                overdue.inspect_err(|error| tracing::warn!(%error, "cannot sweep")).unwrap_or_default();
-            let more = overdue.len() == MAX_CALLS;
-            for command in overdue.into_iter().flat_map(|record| record.read()) {
-                self.start(command).await;
+            let due = sweep::take_due(&self.database, &self.service, MAX_CALLS as i64).await;
+            let due = due.inspect_err(|error| self.warn("cannot sweep", error)).unwrap_or_default();
+            let more = due.len() == MAX_CALLS;
+            for call in due {
+                self.start(call).await;
             }
             if !more {
                 tokio::time::sleep(SWEEP_INTERVAL).await;
@@ -125,53 +142,111 @@ impl Calls {
         drop(self.places.acquire_many(MAX_CALLS as u32).await);
     }
 
-    fn step(&self, route: usize) -> Option<&Arc<dyn AnyOutsideStep>> {
+    fn step(&self, route: usize) -> Option<&dyn AnyOutsideStep> {
         match &self.routes[route].handler {
-            Handler::Outside(step) => Some(step),
+            Handler::Outside(step) => Some(&**step),
             Handler::Local(_) => None,
         }
     }
 
-    /// The calls are all of one step.
-    async fn record(&self, ended: &[Ended]) -> Result<()> {
-        let route = ended[0].route;
-        let mut tx = self.database.begin().await?;
-        let commands: Vec<_> = ended.iter().map(|call| &call.command).collect();
-        let found = rows::lock(&mut tx, &commands).await?;
-        let (mut changed, mut applied, mut undone) = (Vec::new(), Vec::new(), Vec::new());
-        for (Ended { command, outcome, .. }, row) in ended.iter().zip(found) {
-            let (row, answer) = match (row.map(|row| row.state), outcome) {
-                (Some(State::Calling), Some(outcome)) => {
-                    if let Outcome::Applied(payload) = outcome {
-                        applied.push((command, payload.as_slice()));
-                    }
-                    StepRow::after(command, outcome.clone())
+    /// An outage is not waited out here: the sweep calls again, unless the step is blocked by then.
+    async fn make(&self, route: usize, call: &Call) -> Heard {
+        let step = self.step(route).expect("only an outside step is called");
+        let again = AtomicBool::new(call.swept);
+        let attempt = || async {
+            match step.call(call.errand, again.swap(true, Ordering::Relaxed), &call.command).await {
+                Err(error @ Error::Unavailable(_)) => {
+                    self.warn("a call's outcome is unknown", &error);
+                    Ok(Heard::NOTHING)
                 }
-                (Some(State::Reversing), None) => {
-                    undone.push(command);
-                    (StepRow::new(command, State::Undone), Answer::Undone)
-                }
-                // Another call for the same step was recorded first.
-                _ => continue,
-            };
-            let reply = rows::reply(&self.routes[route].types, command, answer, Some(&row));
-            tx.publish(topics::replies(&self.service), reply)?;
-            changed.push((command, row));
+                result => result,
+            }
+        };
+        match persist(attempt).await {
+            Ok(heard) => return heard,
+            Err(attempts) if matches!(call.errand, Errand::Apply | Errand::Reverse) => {
+                self.give_up(&call.command, attempts).await;
+            }
+            Err(attempts) => {
+                let (key, error) = (call.command.step_key(), attempts.last().map(|attempt| &attempt.error));
+                tracing::error!(key, error, "cannot find out what became of a call");
+            }
+        }
+        Heard::NOTHING
+    }
+
+    /// The calls are all of one step, and each of another row. Returns the undos that found their step
+    /// applied, and must now reverse it.
+    async fn record<'a>(&self, ended: &'a [Ended]) -> Result<Vec<&'a Message>> {
+        let (route, topic) = (ended[0].route, topics::replies(&self.service));
+        let mut round = Round::new(self.database.begin().await?, self.routes[route].types, &topic);
+        let commands: Vec<_> = ended.iter().map(|ended| &ended.call.command).collect();
+        let found = rows::lock(&mut round.tx, &commands).await?;
+        let (mut applied, mut undone, mut reversals) = (Vec::new(), Vec::new(), Vec::new());
+        for (Ended { call, heard, .. }, row) in ended.iter().zip(found) {
+            let Some(row) = row else { continue };
+            let (command, state) = (&call.command, learn(row.state, heard.0));
+            match (state, &heard.1) {
+                _ if state == row.state => {}
+                (State::Applied, Some(Outcome::Applied(payload))) => applied.push((command, &payload[..])),
+                (State::Undone, _) => undone.push(command),
+                _ => {}
+            }
+            if conclude(&mut round, call, row, heard)? {
+                reversals.push(command);
+            }
         }
         let step = self.step(route).expect("only an outside step is called");
-        step.record(&mut tx, &applied, &undone).await?;
-        rows::update(&mut tx, changed);
-        tx.commit().await
+        step.record(&mut round.tx, &applied, &undone).await?;
+        round.commit().await?;
+        Ok(reversals)
     }
 
     /// The outcome stays unknown: the next command for the step has the call made again.
     async fn give_up(&self, command: &Message, attempts: Vec<Attempt>) {
         let letter = command.dead_letter(attempts);
-        bury(&self.database, &self.service, &[letter], |tx| rows::suspend_call(tx, command)).await;
+        bury(&self.database, &self.service, &[letter], |tx| sweep::suspend(tx, command)).await;
     }
 
-    fn release(&self, command: &Message) {
-        self.under_way.lock().remove(&(command.step_key(), is_undo(command)));
+    fn release(&self, call: &Call) {
+        self.under_way.lock().remove(&(call.command.step_key(), call.errand));
         self.places.add_permits(1);
     }
+
+    fn warn(&self, what: &str, error: &Error) {
+        let mut warned_at = self.warned_at.lock();
+        if warned_at.is_none_or(|at| at.elapsed() > WARNING_INTERVAL) {
+            *warned_at = Some(Instant::now());
+            tracing::warn!(%error, "{what}, and the sweep will try again");
+        }
+    }
+}
+
+/// Moves a row on by what was heard, and answers the call's command by the table. Returns whether the
+/// step must now be reversed.
+fn conclude<'a>(round: &mut Round<'a, '_>, call: &'a Call, row: StepRow, heard: &Heard) -> Result<bool> {
+    let (command, before, state) = (&call.command, row.state, learn(row.state, heard.0));
+    let intent = command.envelope.intent.unwrap_or(Intent::Do);
+    let action = decide(Some(state), intent);
+    if action == Action::Reverse {
+        round.update(command, StepRow::new(command, State::Reversing));
+        return Ok(true);
+    }
+    let row = match (state, &heard.1) {
+        (State::Applied | State::Refused, Some(outcome)) if state != before => {
+            StepRow::after(command, outcome.clone()).0
+        }
+        _ => row.with_state(state),
+    };
+    // The sweep speaks only when it has news.
+    if !call.swept || action != decide(Some(before), intent) {
+        let answer = if let Action::Say(answer) = action { answer } else { Answer::StillWorking };
+        round.reply(command, answer, Some(&row))?;
+    }
+    match state {
+        _ if state == before => {}
+        State::Watched => rows::overwrite(&mut round.tx, command, &row),
+        _ => round.update(command, row),
+    }
+    Ok(false)
 }

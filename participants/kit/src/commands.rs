@@ -1,12 +1,14 @@
 //! Answering commands: the protocol table, carried out for a batch in one transaction.
 
-use crate::calls::Calls;
+use crate::calls::{Call, Calls};
 use crate::inbox::Recipient;
-use crate::protocol::{Action, Answer, State, decide, expired};
+use crate::outside::Errand;
 use crate::retry::isolate;
+use crate::round::Round;
 use crate::rows::{self, StepRow};
-use crate::step::{Handler, Route, route_of};
-use crate::{Database, Error, Message, Result, Transaction};
+use crate::step::{Handler, LocalStep, Route, route_of};
+use crate::{Database, Message, Result, sweep};
+use sagastream_proto::protocol::{Action, Answer, State, decide, expired, settle};
 use sagastream_proto::{Intent, Timestamp};
 use sagastream_transport::{Attempt, DeadLetter};
 use std::collections::HashSet;
@@ -24,6 +26,10 @@ pub(crate) struct Commands {
 type Group = (usize, Intent);
 
 impl Recipient for Commands {
+    async fn may_skip_the_past(&self) -> Result<bool> {
+        Ok(false)
+    }
+
     async fn receive(&self, messages: Vec<Message>) -> Vec<DeadLetter> {
         let (mut waiting, mut letters) = (Vec::with_capacity(messages.len()), Vec::new());
         for command in &messages {
@@ -37,8 +43,8 @@ impl Recipient for Commands {
             let round = take_round(&mut waiting, group, route.max_batch);
             let (calls, failed) = isolate(&round, |batch| self.answer(route, intent, batch)).await;
             letters.extend(failed.into_iter().map(|(command, attempts)| command.dead_letter(attempts)));
-            for command in calls.concat() {
-                self.calls.start(command.clone()).await;
+            for (errand, command) in calls.concat() {
+                self.calls.start(Call { command: command.clone(), errand, swept: false }).await;
             }
         }
         letters
@@ -62,107 +68,112 @@ impl Commands {
         if command.row_id().0.is_empty() {
             return Err("a command needs an `idempotencyKey`".into());
         }
-        Ok((route, command.envelope.intent.ok_or("a command needs an `intent`")?))
+        let intent = command.envelope.intent.ok_or("a command needs an `intent`")?;
+        if intent == Intent::Settle && command.envelope.applied.is_none() {
+            return Err("a `settle` needs `applied`".into());
+        }
+        Ok((route, intent))
     }
 
-    /// Commits effects, rows and replies. Returns the commands for which an outside system must be called.
+    /// Commits effects, rows and replies. Returns the calls that are left to make.
     async fn answer<'a>(
         &self,
         route: &Route,
         intent: Intent,
         commands: &[&'a Message],
-    ) -> Result<Vec<&'a Message>> {
-        let mut tx = self.database.begin().await?;
-        let found = rows::lock(&mut tx, commands).await?;
-        let mut round = Round { tx, route, topic: &self.replies_topic, new: Vec::new(), changed: Vec::new() };
-        let (mut to_apply, mut to_reverse) = (Vec::new(), Vec::new());
-        let now = Timestamp::now();
+    ) -> Result<Vec<(Errand, &'a Message)>> {
+        let mut round = Round::new(self.database.begin().await?, route.types, &self.replies_topic);
+        let found = rows::lock(&mut round.tx, commands).await?;
+        let (mut work, now) = (Vec::new(), Timestamp::now());
         for (&command, row) in commands.iter().zip(found) {
-            let row_sent_at = row.as_ref().map(|row| row.first_sent_at);
-            let action = match command.envelope.first_sent_at {
-                Some(sent_at) if expired(row_sent_at, sent_at, now) => Action::Say(Answer::Expired),
-                _ => decide(row.as_ref().map(|row| row.state), intent),
-            };
-            match action {
-                Action::Apply => to_apply.push(command),
-                Action::Reverse => to_reverse.push(command),
-                Action::Block(answer) => {
-                    round.new.push((command, StepRow::new(command, State::Blocked)));
-                    round.reply(command, answer, None)?;
-                }
-                Action::Say(answer) => {
-                    if answer == Answer::StillWorking {
-                        rows::resume_call(&mut round.tx, command);
-                    }
-                    round.reply(command, answer, row.as_ref())?;
-                }
-                Action::Unsupported => {
-                    return Err(Error::unreadable(format!(
-                        "the intent `{}` is not supported",
-                        intent.name()
-                    )));
-                }
-            }
+            work.extend(follow_table(&mut round, command, intent, row, now)?.map(|errand| (errand, command)));
         }
-        let calls = round.run_handlers(to_apply, to_reverse).await?;
-        let Round { mut tx, new, changed, .. } = round;
-        rows::insert(&mut tx, new);
-        rows::update(&mut tx, changed);
-        tx.commit().await?;
-        Ok(calls)
-    }
-}
-
-/// One transaction, and the rows that it is to write.
-struct Round<'r, 'a> {
-    tx: Transaction,
-    route: &'r Route,
-    topic: &'r str,
-    new: Vec<(&'a Message, StepRow)>,
-    changed: Vec<(&'a Message, StepRow)>,
-}
-
-impl<'a> Round<'_, 'a> {
-    fn reply(&mut self, command: &Message, answer: Answer, row: Option<&StepRow>) -> Result<()> {
-        self.tx.publish(self.topic.to_owned(), rows::reply(&self.route.types, command, answer, row))
-    }
-
-    /// Returns the commands that are left to outside calls.
-    async fn run_handlers(
-        &mut self,
-        apply: Vec<&'a Message>,
-        reverse: Vec<&'a Message>,
-    ) -> Result<Vec<&'a Message>> {
-        let as_row = |state| move |&command| (command, StepRow::new(command, state));
-        match &self.route.handler {
+        match &route.handler {
+            Handler::Local(step) => run_handlers(&mut round, &**step, std::mem::take(&mut work)).await?,
             Handler::Outside(step) => {
-                self.new.extend(apply.iter().map(as_row(State::Calling)));
-                self.changed.extend(reverse.iter().map(as_row(State::Reversing)));
-                apply
-                    .into_iter()
-                    .chain(reverse)
-                    .map(|command| step.check(command).map(|()| command))
-                    .collect()
-            }
-            Handler::Local(step) => {
-                if !apply.is_empty() {
-                    let outcomes = step.apply(&mut self.tx, &apply).await?;
-                    if outcomes.len() != apply.len() {
-                        return Err(Error::failed("`apply` must return one outcome for each command"));
-                    }
-                    for (command, outcome) in apply.into_iter().zip(outcomes) {
-                        let (row, answer) = StepRow::after(command, outcome);
-                        self.reply(command, answer, Some(&row))?;
-                        self.new.push((command, row));
+                for &(errand, command) in &work {
+                    step.check(command)?;
+                    match errand {
+                        Errand::Apply => round.insert(command, StepRow::new(command, State::Calling)),
+                        Errand::Reverse => round.update(command, StepRow::new(command, State::Reversing)),
+                        _ => sweep::resume(&mut round.tx, command),
                     }
                 }
-                if !reverse.is_empty() {
-                    step.undo(&mut self.tx, &reverse).await?;
-                    self.changed.extend(reverse.iter().map(as_row(State::Undone)));
-                    reverse.iter().try_for_each(|command| self.reply(command, Answer::Undone, None))?;
-                }
-                Ok(Vec::new())
             }
         }
+        round.commit().await?;
+        Ok(work)
     }
+}
+
+/// Answers a command that needs no handler. For any other, says what its handler must do.
+fn follow_table<'a>(
+    round: &mut Round<'a, '_>,
+    command: &'a Message,
+    intent: Intent,
+    row: Option<StepRow>,
+    now: Timestamp,
+) -> Result<Option<Errand>> {
+    let row_sent_at = row.as_ref().map(|row| row.first_sent_at);
+    let stale = command.envelope.first_sent_at.is_some_and(|sent_at| expired(row_sent_at, sent_at, now));
+    match decide(row.as_ref().map(|row| row.state), intent) {
+        Action::Settle => {
+            let own = row.filter(|_| !stale);
+            let applied = command.envelope.applied == Some(true);
+            let (state, answer) = settle(own.as_ref().map(|row| row.state), applied);
+            let row = own.map_or_else(|| StepRow::new(command, state), |row| row.with_state(state));
+            round.reply(command, answer, Some(&row))?;
+            match row_sent_at {
+                Some(_) => rows::overwrite(&mut round.tx, command, &row),
+                None => round.insert(command, row),
+            }
+        }
+        _ if stale => round.reply(command, Answer::Expired, None)?,
+        Action::Block(answer) => {
+            round.insert(command, StepRow::new(command, State::Blocked));
+            round.reply(command, answer, None)?;
+        }
+        Action::Say(answer) => {
+            if answer == Answer::StillWorking {
+                sweep::resume(&mut round.tx, command);
+            }
+            round.reply(command, answer, row.as_ref())?;
+        }
+        Action::Apply => return Ok(Some(Errand::Apply)),
+        Action::Reverse => return Ok(Some(Errand::Reverse)),
+        Action::LookUp => return Ok(Some(Errand::LookUp)),
+        Action::Void => return Ok(Some(Errand::Void)),
+    }
+    Ok(None)
+}
+
+async fn run_handlers<'a>(
+    round: &mut Round<'a, '_>,
+    step: &dyn LocalStep,
+    work: Vec<(Errand, &'a Message)>,
+) -> Result<()> {
+    let (mut apply, mut reverse) = (Vec::new(), Vec::new());
+    for (errand, command) in work {
+        match errand {
+            Errand::Apply => apply.push(command),
+            Errand::Reverse => reverse.push(command),
+            // The row is from a time when the step called an outside system. Only a person can settle it.
+            _ => round.reply(command, Answer::StillWorking, None)?,
+        }
+    }
+    if !apply.is_empty() {
+        for (&command, outcome) in apply.iter().zip(step.apply(&mut round.tx, &apply).await?) {
+            let (row, answer) = StepRow::after(command, outcome);
+            round.reply(command, answer, Some(&row))?;
+            round.insert(command, row);
+        }
+    }
+    if !reverse.is_empty() {
+        step.undo(&mut round.tx, &reverse).await?;
+        for command in reverse {
+            round.reply(command, Answer::Undone, None)?;
+            round.update(command, StepRow::new(command, State::Undone));
+        }
+    }
+    Ok(())
 }

@@ -23,6 +23,12 @@ pub(crate) struct Events<H> {
 }
 
 impl<H: EventHandler> Recipient for Events<H> {
+    /// A service that is new to a topic has not missed what came before its time.
+    async fn may_skip_the_past(&self) -> Result<bool> {
+        let sql = "SELECT FROM sagastream.seen_events WHERE topic = $1 LIMIT 1";
+        Ok(self.database.query(sql, &[&self.topic]).await?.is_empty())
+    }
+
     async fn receive(&self, mut events: Vec<Message>) -> Vec<DeadLetter> {
         events.retain(|event| H::TYPES.contains(&event.kind()));
         let (_, failed) = isolate(&events, |batch| self.handle_new(batch)).await;

@@ -2,27 +2,35 @@
 
 use crate::message::Record;
 use crate::retry::{Backoff, bury};
-use crate::{Database, Error, Message, Result};
+use crate::{Database, Error, Message, Result, offsets};
 use futures_util::{FutureExt, StreamExt};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, StreamConsumer};
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedMessage, Message as _};
-use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 use sagastream_transport::{
     DeadLetter, KafkaSettings, Origin, Topic, encoding_of, ensure_topics, log_client_error,
 };
 use std::collections::BTreeMap;
 use std::time::Duration;
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 const MAX_BATCH_RECORDS: usize = 1_000;
 const MAX_BATCH_BYTES: usize = 8 << 20;
+
+/// How often the offsets move past transaction markers, which come with no record.
+const IDLE: Duration = Duration::from_secs(1);
 
 /// How long each stage of a stop may take. What is cut short is done again after the next start.
 pub(crate) const STOP_GRACE: Duration = Duration::from_secs(2);
 
 /// What an [`Inbox`] gives its messages to.
 pub(crate) trait Recipient: Send + Sync + 'static {
+    /// Whether it may begin at the oldest record that is left, where its group has no offset.
+    fn may_skip_the_past(&self) -> impl Future<Output = Result<bool>> + Send;
+
     /// Returns once every message's effect is committed, except for those that it gives back as dead letters.
     fn receive(&self, messages: Vec<Message>) -> impl Future<Output = Vec<DeadLetter>> + Send;
 }
@@ -37,36 +45,62 @@ pub(crate) struct Inbox {
     pub(crate) joined: CancellationToken,
 }
 
+/// Why a consumer ended.
+enum Ending {
+    Stopped,
+    /// Kafka doesn't have the offset that it was to read next.
+    LostItsPlace,
+}
+
 impl Inbox {
     pub(crate) async fn run(self, recipient: impl Recipient, stop: CancellationToken) -> Result<()> {
-        if stop.run_until_cancelled(self.create_topic()).await.is_none() {
-            return Ok(());
+        while let Some(prepared) = stop.run_until_cancelled(self.prepare(&recipient)).await {
+            prepared?;
+            let consumer = self.subscribe()?;
+            let out_of_time = async {
+                stop.cancelled().await;
+                tokio::time::sleep(STOP_GRACE).await;
+            };
+            let ending = tokio::select! {
+                ending = self.consume(&consumer, &recipient, &stop) => ending,
+                () = out_of_time => Ok(Ending::Stopped),
+            };
+            // Closing commits the offsets and leaves the group. It blocks, and for long if Kafka is away.
+            let _ = timeout(STOP_GRACE, spawn_blocking(move || drop(consumer))).await;
+            if matches!(ending?, Ending::Stopped) {
+                break;
+            }
         }
-        let consumer = self.subscribe()?;
-        let out_of_time = async {
-            stop.cancelled().await;
-            tokio::time::sleep(STOP_GRACE).await;
-        };
-        let result = tokio::select! {
-            result = self.consume(&consumer, &recipient, &stop) => result,
-            () = out_of_time => Ok(()),
-        };
-        // Closing commits the offsets and leaves the group. It blocks, and for long if Kafka is away.
-        let _ = tokio::time::timeout(STOP_GRACE, tokio::task::spawn_blocking(move || drop(consumer))).await;
-        result
+        Ok(())
     }
 
-    async fn create_topic(&self) {
+    /// Makes sure of the topic, and of the group's place in each of its partitions.
+    async fn prepare(&self, recipient: &impl Recipient) -> Result<()> {
+        let attempt = || async {
+            let partitions = ensure_topics(&self.kafka, &[Topic::new(&self.topic)]).await;
+            let partitions = partitions.map_err(Error::unavailable)?[0];
+            let (config, topic) = (self.config(), self.topic.clone());
+            let may_skip = recipient.may_skip_the_past().await?;
+            let check = move || offsets::check(&config, &topic, partitions, may_skip);
+            spawn_blocking(check).await.map_err(Error::failed)?
+        };
         let mut backoff = Backoff::default();
-        while let Err(error) = ensure_topics(&self.kafka, &[Topic::new(&self.topic)]).await {
-            backoff.pause("creating a topic", &Error::unavailable(error)).await;
+        loop {
+            match attempt().await {
+                Err(error @ Error::Unavailable(_)) => backoff.pause("preparing a topic", &error).await,
+                result => return result,
+            }
         }
+    }
+
+    fn config(&self) -> ClientConfig {
+        self.kafka.consumer(&format!("{}.{}", self.service, self.topic))
     }
 
     fn subscribe(&self) -> Result<StreamConsumer<Membership>> {
-        let mut config = self.kafka.consumer(&format!("{}.{}", self.service, self.topic));
+        let mut config = self.config();
         // The client commits, in the background, only the offsets that `consume` has stored.
-        config.set("enable.auto.offset.store", "false");
+        config.set("enable.auto.offset.store", "false").set("auto.offset.reset", "error");
         config.set("enable.auto.commit", "true").set("auto.commit.interval.ms", "1000");
         let membership = Membership { joined: self.joined.clone() };
         let consumer: StreamConsumer<_> = config.create_with_context(membership).map_err(Error::failed)?;
@@ -79,9 +113,10 @@ impl Inbox {
         consumer: &StreamConsumer<Membership>,
         recipient: &impl Recipient,
         stop: &CancellationToken,
-    ) -> Result<()> {
+    ) -> Result<Ending> {
+        let mut markers_passed_at = Instant::now();
         while let Some(records) = stop.run_until_cancelled(next_batch(consumer)).await {
-            let records = records?;
+            let Some(records) = records? else { return Ok(Ending::LostItsPlace) };
             let ends: BTreeMap<_, _> =
                 records.iter().map(|record| (record.origin.partition, record.origin.offset + 1)).collect();
             let (mut messages, mut letters) = (Vec::with_capacity(records.len()), Vec::new());
@@ -100,27 +135,36 @@ impl Inbox {
                     .add_partition_offset(&self.topic, partition, Offset::Offset(end))
                     .map_err(Error::failed)?;
             }
+            // Otherwise a marker that expires at the end of a quiet partition looks like lost input.
+            if markers_passed_at.elapsed() >= IDLE {
+                markers_passed_at = Instant::now();
+                offsets = consumer.position().map_err(Error::failed)?;
+            }
             if let Err(error) = consumer.store_offsets(&offsets) {
                 tracing::debug!(%error, "the partitions have moved, and their new owner will see duplicates");
             }
         }
-        Ok(())
+        Ok(Ending::Stopped)
     }
 }
 
-/// Waits for a record, and takes those that are there with it.
-async fn next_batch(consumer: &StreamConsumer<Membership>) -> Result<Vec<Record>> {
+/// Waits a while for a record, and takes those that are there with it. `None` if the consumer has lost its
+/// place.
+async fn next_batch(consumer: &StreamConsumer<Membership>) -> Result<Option<Vec<Record>>> {
     let mut stream = consumer.stream();
     let (mut records, mut bytes) = (Vec::new(), 0);
     while records.len() < MAX_BATCH_RECORDS && bytes < MAX_BATCH_BYTES {
-        let next =
-            if records.is_empty() { stream.next().await } else { stream.next().now_or_never().flatten() };
-        match next {
+        let next = match records.is_empty() {
+            true => timeout(IDLE, stream.next()).await.ok(),
+            false => stream.next().now_or_never(),
+        };
+        match next.flatten() {
             None => break,
             Some(Ok(record)) => {
                 bytes += record.payload_len();
                 records.push(copy(&record));
             }
+            Some(Err(KafkaError::MessageConsumption(RDKafkaErrorCode::AutoOffsetReset))) => return Ok(None),
             Some(Err(error)) => match consumer.client().fatal_error() {
                 Some((_, reason)) => {
                     return Err(Error::failed(format!("the Kafka consumer failed: {reason}")));
@@ -129,7 +173,7 @@ async fn next_batch(consumer: &StreamConsumer<Membership>) -> Result<Vec<Record>
             },
         }
     }
-    Ok(records)
+    Ok(Some(records))
 }
 
 fn copy(record: &BorrowedMessage<'_>) -> Record {

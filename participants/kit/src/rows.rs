@@ -1,20 +1,28 @@
 //! The rows of `sagastream.steps`, read and written a batch at a time, and the replies that they give.
 
-use crate::message::Record;
-use crate::protocol::{Answer, State};
-use crate::{Database, Error, Message, Outcome, Result, Transaction, Types};
-use sagastream_proto::{Encoding, Envelope, Timestamp, topics};
-use sagastream_transport::Origin;
+use crate::{Error, Message, Outcome, Result, Transaction, Types};
+use sagastream_proto::protocol::{Answer, State};
+use sagastream_proto::{Encoding, Envelope, Timestamp, kinds};
 use tokio_postgres::types::ToSql;
 
-const STATES: [(State, &str); 6] = [
+const STATES: [(State, &str); 7] = [
     (State::Calling, "calling"),
     (State::Applied, "applied"),
     (State::Refused, "refused"),
     (State::Reversing, "reversing"),
     (State::Blocked, "blocked"),
+    (State::Watched, "watched"),
     (State::Undone, "undone"),
 ];
+
+fn name_of(state: State) -> &'static str {
+    STATES.iter().find(|(known, _)| *known == state).expect("every state has a name").1
+}
+
+pub(crate) fn state_named(name: &str) -> Result<State> {
+    let known = STATES.iter().find(|(_, known)| *known == name);
+    Ok(known.ok_or_else(|| Error::failed(format!("{name:?} is not a step's state")))?.0)
+}
 
 /// A step's row, as it bears on one command.
 pub(crate) struct StepRow {
@@ -29,6 +37,10 @@ impl StepRow {
     pub(crate) fn new(command: &Message, state: State) -> Self {
         let first_sent_at = command.envelope.first_sent_at.unwrap_or_else(Timestamp::now);
         Self { state, first_sent_at, payload: None, reason: None }
+    }
+
+    pub(crate) fn with_state(self, state: State) -> Self {
+        Self { state, ..self }
     }
 
     /// The row that `apply` leaves, and its answer.
@@ -58,11 +70,10 @@ pub(crate) async fn lock(tx: &mut Transaction, commands: &[&Message]) -> Result<
                ORDER BY wanted.key, wanted.app FOR UPDATE OF steps";
     let mut rows: Vec<_> = commands.iter().map(|_| None).collect();
     for found in tx.query(sql, &[&keys, &apps]).await? {
-        let (index, name) = (found.get::<_, i64>(0) as usize - 1, found.get::<_, &str>(1));
-        let known = STATES.iter().find(|(_, known)| *known == name);
+        let index = found.get::<_, i64>(0) as usize - 1;
         let same_encoding = encoding(found.get(3)) == commands[index].envelope.encoding;
         rows[index] = Some(StepRow {
-            state: known.ok_or_else(|| Error::failed(format!("{name:?} is not a step's state")))?.0,
+            state: state_named(found.get(1))?,
             first_sent_at: Timestamp::from_millis(found.get::<_, i64>(2).cast_unsigned()),
             payload: found.get::<_, Option<_>>(4).filter(|_| same_encoding),
             reason: found.get(5),
@@ -118,9 +129,7 @@ fn write(tx: &mut Transaction, sql: &'static str, mut rows: Vec<(&Message, StepR
             column(&rows, |command, _| command.row_id().0.to_owned()),
             column(&rows, |command, _| command.row_id().1.to_owned()),
             column(&rows, |command, _| command.saga_id().to_owned()),
-            column(&rows, |_, row| {
-                STATES.iter().find(|(state, _)| *state == row.state).map(|(_, name)| *name)
-            }),
+            column(&rows, |_, row| name_of(row.state)),
             column(&rows, |_, row| row.first_sent_at.millis().cast_signed()),
             column(&rows, |command, _| command.envelope.encoding == Encoding::Protobuf),
             column(&rows, |_, row| row.payload.clone()),
@@ -132,38 +141,26 @@ fn write(tx: &mut Transaction, sql: &'static str, mut rows: Vec<(&Message, StepR
     );
 }
 
-/// The commands of up to `limit` calls that should be over by now. Other instances leave them alone
-/// for a while.
-pub(crate) async fn take_overdue(database: &Database, service: &str, limit: i64) -> Result<Vec<Record>> {
-    let sql = "UPDATE sagastream.steps SET sweep_at = now() + interval '5 s'
-               FROM (SELECT key, app FROM sagastream.steps WHERE sweep_at < now()
-                     ORDER BY sweep_at LIMIT $1 FOR UPDATE SKIP LOCKED) overdue
-               WHERE (steps.key, steps.app) = (overdue.key, overdue.app)
-               RETURNING command_partition, command_offset, protobuf, command";
-    let record = |row: &crate::Row| Record {
-        origin: Origin { topic: topics::commands(service), partition: row.get(0), offset: row.get(1) },
-        encoding: encoding(row.get(2)),
-        value: row.get(3),
-    };
-    Ok(database.query(sql, &[&limit]).await?.iter().map(record).collect())
-}
-
-/// Keeps the sweep away from a call whose command became a dead letter. Its outcome stays unknown.
-pub(crate) fn suspend_call(tx: &mut Transaction, command: &Message) {
-    let sql = "UPDATE sagastream.steps SET sweep_at = NULL
-               WHERE (key, app) = ($1, $2) AND command_offset = $3";
+/// Writes one row that has been locked. Unlike [`update`] it keeps the `do` of a row that is watched, and
+/// can give the row to a later saga with the same id.
+pub(crate) fn overwrite(tx: &mut Transaction, command: &Message, row: &StepRow) {
     let (key, app) = command.row_id();
     tx.queue(
-        sql,
-        [Box::new(key.to_owned()), Box::new(app.to_owned()), Box::new(command.record.origin.offset)],
+        "UPDATE sagastream.steps
+         SET state = $3, first_sent_at_ms = $4, payload = $5,
+             protobuf = CASE WHEN $3 = 'watched' THEN protobuf ELSE $6 END,
+             command = CASE WHEN $3 = 'watched' THEN command END,
+             sweep_at = CASE WHEN $3 = 'watched' THEN now() END
+         WHERE (key, app) = ($1, $2)",
+        [
+            Box::new(key.to_owned()),
+            Box::new(app.to_owned()),
+            Box::new(name_of(row.state)),
+            Box::new(row.first_sent_at.millis().cast_signed()),
+            Box::new(row.payload.clone()),
+            Box::new(command.envelope.encoding == Encoding::Protobuf),
+        ],
     );
-}
-
-/// Hands a suspended call back to the sweep.
-pub(crate) fn resume_call(tx: &mut Transaction, command: &Message) {
-    let sql = "UPDATE sagastream.steps SET sweep_at = now() WHERE (key, app) = ($1, $2) AND sweep_at IS NULL";
-    let (key, app) = command.row_id();
-    tx.queue(sql, [Box::new(key.to_owned()), Box::new(app.to_owned())]);
 }
 
 /// The reply to `command`, with the payload or reason that `row` has kept.
@@ -178,9 +175,9 @@ pub(crate) fn reply<'a>(
         Answer::Refusal => types.refused,
         Answer::Blocked => types.blocked,
         Answer::Undone => types.undone,
-        Answer::NotFound => "NotFound",
-        Answer::StillWorking => "StillWorking",
-        Answer::Expired => "Expired",
+        Answer::NotFound => kinds::NOT_FOUND,
+        Answer::StillWorking => kinds::STILL_WORKING,
+        Answer::Expired => kinds::EXPIRED,
     };
     let payload = row.and_then(|row| row.payload.as_deref()).filter(|_| answer == Answer::Success);
     let reason = row.and_then(|row| row.reason.as_deref()).unwrap_or("the step was blocked or undone");
@@ -196,6 +193,6 @@ pub(crate) fn reply<'a>(
     }
 }
 
-fn encoding(protobuf: bool) -> Encoding {
+pub(crate) fn encoding(protobuf: bool) -> Encoding {
     if protobuf { Encoding::Protobuf } else { Encoding::Json }
 }

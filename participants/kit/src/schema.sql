@@ -3,7 +3,8 @@ CREATE TABLE sagastream.steps (
     key               text COLLATE "C",
     app               text COLLATE "C",
     saga_id           text NOT NULL,
-    -- calling, applied, refused, reversing, blocked or undone.
+    -- calling, applied, refused, reversing, blocked, watched or undone. A watched step is blocked, but
+    -- an outside system may yet apply it.
     state             text NOT NULL,
     first_sent_at_ms  bigint NOT NULL,
     -- The encoding of `payload` and `command`.
@@ -11,8 +12,8 @@ CREATE TABLE sagastream.steps (
     -- The success's payload, or the refusal's reason.
     payload           bytea,
     reason            text,
-    -- While calling or reversing: the command, where it was read, and when the sweep may take it over.
-    -- `sweep_at` is null once the command is a dead letter.
+    -- While calling, reversing or watched: the command, where it was read, and when the sweep takes it.
+    -- `sweep_at` is null once the command is a dead letter, or the watch has ended.
     command           bytea,
     command_partition integer,
     command_offset    bigint,

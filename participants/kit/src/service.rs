@@ -6,8 +6,8 @@ use crate::events::Events;
 use crate::inbox::{Inbox, STOP_GRACE};
 use crate::outbox::check_topic;
 use crate::relay::Relay;
-use crate::step::{Handler, Route};
-use crate::{BatchStep, Database, Error, EventHandler, OutsideStep, Result};
+use crate::step::{Handler, MAX_SAVEPOINTS, Route, Singly};
+use crate::{BatchStep, Database, Error, EventHandler, OutsideStep, Result, Step};
 use futures_util::future::BoxFuture;
 use sagastream_proto::topics;
 use sagastream_transport::KafkaSettings;
@@ -59,8 +59,12 @@ impl Service {
         }
     }
 
-    /// Adds a [`Step`](crate::Step) or a [`BatchStep`].
-    pub fn step<S: BatchStep>(self, step: S) -> Self {
+    pub fn step<S: Step>(self, step: S) -> Self {
+        let handler = Handler::Local(Arc::new(Singly(step)));
+        self.route(Route { types: S::TYPES, max_batch: MAX_SAVEPOINTS, handler })
+    }
+
+    pub fn batch_step<S: BatchStep>(self, step: S) -> Self {
         self.route(Route {
             types: S::TYPES,
             max_batch: S::MAX_BATCH.max(1),
@@ -96,7 +100,8 @@ impl Service {
     }
 
     /// Works until `stop` is cancelled, and then gives the work under way a few seconds to finish.
-    /// An outage of Kafka or Postgres is waited out, and is no error.
+    /// An outage of Kafka or Postgres is waited out, and is no error. Input that expired from Kafka
+    /// unread is one.
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
         self.topics_written.iter().try_for_each(|topic| check_topic(topic))?;
         let Self { name, database, routes, stopping, .. } = self;

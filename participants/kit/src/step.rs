@@ -1,6 +1,7 @@
 //! What a service's author writes: the handlers of a step.
 
-use crate::{Message, Result, Transaction};
+use crate::outside::AnyOutsideStep;
+use crate::{Error, Message, Result, Selects, Transaction};
 use futures_util::future::BoxFuture;
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ pub struct Types {
     pub refused: &'static str,
     /// The answer to a `block`.
     pub blocked: &'static str,
+    /// The answer to an `undo`, and to a `settle` as not applied. With no undo, it is `blocked`'s type.
     pub undone: &'static str,
 }
 
@@ -53,78 +55,25 @@ pub trait Step: Send + Sync + 'static {
 /// A [`Step`] that takes many commands at once, each of another saga, so that it can use set-based SQL.
 ///
 /// Lock rows in a fixed order. After an error the kit rolls back, and tries smaller batches until it
-/// has found the command at fault.
+/// has found the command at fault. A refusal leaves no write, because `decide` can only read and `apply`
+/// never sees a command that was refused.
 pub trait BatchStep: Send + Sync + 'static {
     const TYPES: Types;
 
     /// The most commands that one transaction takes.
     const MAX_BATCH: usize = 1_000;
 
-    /// Returns an outcome for each command, in order. It must write nothing for those that it refuses.
-    fn apply(
+    /// Locks the rows that the outcomes depend on, and returns an outcome for each command, in order.
+    fn decide(
         &self,
-        tx: &mut Transaction,
+        rows: &mut Selects<'_>,
         commands: &[&Message],
     ) -> impl Future<Output = Result<Vec<Outcome>>> + Send;
 
+    /// Writes the effects of the commands that `decide` accepted, in the same transaction.
+    fn apply(&self, tx: &mut Transaction, accepted: &[&Message]) -> impl Future<Output = Result<()>> + Send;
+
     fn undo(&self, tx: &mut Transaction, commands: &[&Message]) -> impl Future<Output = Result<()>> + Send;
-}
-
-impl<S: Step> BatchStep for S {
-    const TYPES: Types = <S as Step>::TYPES;
-
-    // More than 64 savepoints in a transaction slow every other session down.
-    const MAX_BATCH: usize = 32;
-
-    async fn apply(&self, tx: &mut Transaction, commands: &[&Message]) -> Result<Vec<Outcome>> {
-        let mut outcomes = Vec::with_capacity(commands.len());
-        for command in commands {
-            let sent_before = tx.outgoing.len();
-            tx.queue("SAVEPOINT sagastream_apply", []);
-            let outcome = Step::apply(self, tx, command).await?;
-            if matches!(outcome, Outcome::Refused(_)) {
-                tx.queue("ROLLBACK TO sagastream_apply", []);
-                tx.outgoing.truncate(sent_before);
-            }
-            tx.queue("RELEASE sagastream_apply", []);
-            outcomes.push(outcome);
-        }
-        Ok(outcomes)
-    }
-
-    async fn undo(&self, tx: &mut Transaction, commands: &[&Message]) -> Result<()> {
-        for command in commands {
-            Step::undo(self, tx, command).await?;
-        }
-        Ok(())
-    }
-}
-
-/// A step whose effect is in another system, such as a payment gateway.
-///
-/// The kit commits the intent, calls outside any transaction, and commits the outcome. Calls run side
-/// by side. A call is repeated until its outcome is recorded, also after a crash, so the other system
-/// must act once for each [`Message::step_key`]. A timeout is [`Error::Unavailable`](crate::Error),
-/// never a refusal.
-pub trait OutsideStep: Send + Sync + 'static {
-    const TYPES: Types;
-
-    /// Fails for a command that could never be sent on, before any intent is recorded.
-    fn check(&self, command: &Message) -> Result<()>;
-
-    fn apply(&self, command: &Message) -> impl Future<Output = Result<Outcome>> + Send;
-
-    /// Runs only for a step that was applied.
-    fn undo(&self, command: &Message) -> impl Future<Output = Result<()>> + Send;
-
-    /// Keeps the service's own books, in the transaction that records these outcomes: `applied` has
-    /// each command with its success's payload.
-    fn record(
-        &self,
-        tx: &mut Transaction,
-        applied: &[(&Message, &[u8])],
-        undone: &[&Message],
-    ) -> impl Future<Output = Result<()>> + Send;
 }
 
 /// A step of any kind, as a service holds it.
@@ -137,7 +86,7 @@ pub(crate) struct Route {
 
 #[derive(Clone)]
 pub(crate) enum Handler {
-    Local(Arc<dyn AnyBatchStep>),
+    Local(Arc<dyn LocalStep>),
     Outside(Arc<dyn AnyOutsideStep>),
 }
 
@@ -146,61 +95,77 @@ pub(crate) fn route_of(routes: &[Route], command: &Message) -> Option<usize> {
     routes.iter().position(|route| route.types.commands.contains(&command.kind()))
 }
 
-type Pending<'a, T> = BoxFuture<'a, Result<T>>;
+pub(crate) type Pending<'a, T> = BoxFuture<'a, Result<T>>;
 
-/// [`BatchStep`] as a trait object.
-pub(crate) trait AnyBatchStep: Send + Sync {
+/// A [`Step`] or a [`BatchStep`], as a trait object.
+pub(crate) trait LocalStep: Send + Sync {
+    /// Returns an outcome for each command, in order.
     fn apply<'a>(&'a self, tx: &'a mut Transaction, commands: &'a [&'a Message])
     -> Pending<'a, Vec<Outcome>>;
     fn undo<'a>(&'a self, tx: &'a mut Transaction, commands: &'a [&'a Message]) -> Pending<'a, ()>;
 }
 
-impl<S: BatchStep> AnyBatchStep for S {
+/// Gives a [`Step`] one command at a time, each under a savepoint.
+pub(crate) struct Singly<S>(pub(crate) S);
+
+/// More than 64 savepoints in a transaction slow every other session down.
+pub(crate) const MAX_SAVEPOINTS: usize = 32;
+
+impl<S: Step> LocalStep for Singly<S> {
     fn apply<'a>(
         &'a self,
         tx: &'a mut Transaction,
         commands: &'a [&'a Message],
     ) -> Pending<'a, Vec<Outcome>> {
-        Box::pin(BatchStep::apply(self, tx, commands))
+        Box::pin(async move {
+            let mut outcomes = Vec::with_capacity(commands.len());
+            for command in commands {
+                let sent_before = tx.outgoing.len();
+                tx.queue("SAVEPOINT sagastream_apply", []);
+                let outcome = self.0.apply(tx, command).await?;
+                if matches!(outcome, Outcome::Refused(_)) {
+                    tx.queue("ROLLBACK TO sagastream_apply", []);
+                    tx.outgoing.truncate(sent_before);
+                }
+                tx.queue("RELEASE sagastream_apply", []);
+                outcomes.push(outcome);
+            }
+            Ok(outcomes)
+        })
+    }
+
+    fn undo<'a>(&'a self, tx: &'a mut Transaction, commands: &'a [&'a Message]) -> Pending<'a, ()> {
+        Box::pin(async move {
+            for command in commands {
+                self.0.undo(tx, command).await?;
+            }
+            Ok(())
+        })
+    }
+}
+
+impl<S: BatchStep> LocalStep for S {
+    fn apply<'a>(
+        &'a self,
+        tx: &'a mut Transaction,
+        commands: &'a [&'a Message],
+    ) -> Pending<'a, Vec<Outcome>> {
+        Box::pin(async move {
+            let outcomes = self.decide(&mut Selects(tx), commands).await?;
+            if outcomes.len() != commands.len() {
+                return Err(Error::failed("`decide` must return one outcome for each command"));
+            }
+            let accepted: Vec<_> = (commands.iter().zip(&outcomes))
+                .filter_map(|(&command, outcome)| matches!(outcome, Outcome::Applied(_)).then_some(command))
+                .collect();
+            if !accepted.is_empty() {
+                BatchStep::apply(self, tx, &accepted).await?;
+            }
+            Ok(outcomes)
+        })
     }
 
     fn undo<'a>(&'a self, tx: &'a mut Transaction, commands: &'a [&'a Message]) -> Pending<'a, ()> {
         Box::pin(BatchStep::undo(self, tx, commands))
-    }
-}
-
-/// [`OutsideStep`] as a trait object.
-pub(crate) trait AnyOutsideStep: Send + Sync {
-    fn check(&self, command: &Message) -> Result<()>;
-    fn apply<'a>(&'a self, command: &'a Message) -> Pending<'a, Outcome>;
-    fn undo<'a>(&'a self, command: &'a Message) -> Pending<'a, ()>;
-    fn record<'a>(
-        &'a self,
-        tx: &'a mut Transaction,
-        applied: &'a [(&'a Message, &'a [u8])],
-        undone: &'a [&'a Message],
-    ) -> Pending<'a, ()>;
-}
-
-impl<S: OutsideStep> AnyOutsideStep for S {
-    fn check(&self, command: &Message) -> Result<()> {
-        OutsideStep::check(self, command)
-    }
-
-    fn apply<'a>(&'a self, command: &'a Message) -> Pending<'a, Outcome> {
-        Box::pin(OutsideStep::apply(self, command))
-    }
-
-    fn undo<'a>(&'a self, command: &'a Message) -> Pending<'a, ()> {
-        Box::pin(OutsideStep::undo(self, command))
-    }
-
-    fn record<'a>(
-        &'a self,
-        tx: &'a mut Transaction,
-        applied: &'a [(&'a Message, &'a [u8])],
-        undone: &'a [&'a Message],
-    ) -> Pending<'a, ()> {
-        Box::pin(OutsideStep::record(self, tx, applied, undone))
     }
 }

@@ -111,6 +111,20 @@ impl Transaction {
     }
 }
 
+/// A transaction that takes only `SELECT` statements, which may lock rows.
+pub struct Selects<'a>(pub(crate) &'a mut Transaction);
+
+impl Selects<'_> {
+    /// Fails unless `sql` begins with `SELECT`, since even a `WITH` can write. It must call no function
+    /// that writes.
+    pub async fn query(&mut self, sql: &'static str, params: Params<'_>) -> Result<Vec<Row>> {
+        if !sql.trim_start().get(..6).is_some_and(|verb| verb.eq_ignore_ascii_case("SELECT")) {
+            return Err(Error::failed(format!("`decide` may only SELECT, so move this to `apply`: {sql}")));
+        }
+        self.0.query(sql, params).await
+    }
+}
+
 async fn run(connection: &Object, statement: &Statement, params: Params<'_>) -> Result<(Vec<Row>, u64)> {
     let mut stream = std::pin::pin!(connection.query_raw(statement, params.iter().copied()).await?);
     let rows = stream.as_mut().try_collect().await?;

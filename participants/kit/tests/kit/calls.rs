@@ -1,85 +1,132 @@
-//! Steps that call an outside system.
+//! Calls to an outside system that crash, time out, fail or succeed too late.
 
-use crate::participant::{Participant, TYPES, note};
+use crate::participant::Participant;
+use crate::remote::{Mood, Remote, success};
 use crate::servers::{SERVERS, Wire, command};
 use anyhow::Result;
-use sagastream_kit::{CancellationToken, Error, Message, Outcome, OutsideStep, Transaction, Types};
-use sagastream_proto::Intent::{Ask, Do, Undo};
+use sagastream_kit::Found;
+use sagastream_proto::Intent::{self, Ask, Block, Do, Undo};
+use sagastream_proto::{Envelope, Timestamp};
+use sagastream_stack::wait_for;
+use std::time::Duration;
 
-/// The saga `slow` hangs, and the saga `broken` fails, until this is cancelled.
-struct Remote(CancellationToken);
+fn act(intent: Intent, saga: &str) -> Envelope<'static> {
+    command("Act", intent, saga, r#""ok""#)
+}
 
-impl OutsideStep for Remote {
-    const TYPES: Types = TYPES;
-
-    fn check(&self, _: &Message) -> sagastream_kit::Result<()> {
-        Ok(())
-    }
-
-    async fn apply(&self, command: &Message) -> sagastream_kit::Result<Outcome> {
-        match command.saga_id() {
-            "slow" => self.0.cancelled().await,
-            "broken" if !self.0.is_cancelled() => return Err(Error::failed("it broke")),
-            _ => {}
-        }
-        Ok(Outcome::applied())
-    }
-
-    async fn undo(&self, _: &Message) -> sagastream_kit::Result<()> {
-        Ok(())
-    }
-
-    async fn record(
-        &self,
-        tx: &mut Transaction,
-        applied: &[(&Message, &[u8])],
-        undone: &[&Message],
-    ) -> sagastream_kit::Result<()> {
-        let applied = applied.iter().map(|(command, _)| format!("do {}", command.saga_id()));
-        let undone = undone.iter().map(|command| format!("undo {}", command.saga_id()));
-        for what in applied.chain(undone).collect::<Vec<_>>() {
-            note(tx, what).await?;
-        }
-        Ok(())
-    }
+async fn start(name: &'static str) -> Result<(Participant, Remote)> {
+    let (participant, remote) = (Participant::new(name).await?, Remote::default());
+    participant.run(|service| service.outside_step(remote.clone()));
+    Ok((participant, remote))
 }
 
 #[tokio::test]
-async fn a_slow_call_holds_up_no_other_and_is_finished_after_a_crash() -> Result<()> {
-    let participant = Participant::new("slow").await?;
-    let wire = &participant.wire;
-    let first = participant.run(|service| service.outside_step(Remote(CancellationToken::new())));
-    let slow = command("Act", Do, "slow", "{}");
-    wire.send(&slow).await?;
-    for intent in [Do, Ask, Undo] {
-        assert_eq!(wire.exchange(&command("Act", intent, "slow", "{}")).await?.kind, "StillWorking");
+async fn a_slow_call_holds_up_no_other_and_after_a_crash_is_looked_up_before_it_is_made_again() -> Result<()>
+{
+    let (participant, remote) = (Participant::new("slow").await?, Remote::default());
+    let first = participant.run(|service| service.outside_step(remote.clone()));
+    for saga in ["arrived", "lost"] {
+        remote.set(saga, Mood::Hangs { bars: true });
+        participant.wire.send(&act(Do, saga)).await?;
+        remote.called(saga, "apply", 1).await?;
     }
-    for (intent, answer) in [(Do, "Applied"), (Undo, "Undone"), (Undo, "Undone"), (Do, "Refused")] {
-        assert_eq!(wire.exchange(&command("Act", intent, "quick", "{}")).await?.kind, answer);
-    }
+    assert_eq!(participant.wire.exchange(&act(Do, "quick")).await?.kind, "Applied");
+    assert_eq!(remote.calls("quick"), ["apply"]);
 
     first.abort();
-    let mended = CancellationToken::new();
-    mended.cancel();
-    participant.run(|service| service.outside_step(Remote(mended)));
-    // A redelivery of the command may be told `StillWorking` first.
-    while wire.reply_to(&slow).await?.kind != "Applied" {}
-    assert_eq!(participant.effects().await?, ["do quick", "undo quick", "do slow"]);
+    remote.set("arrived", success());
+    remote.set("lost", None);
+    participant.run(|service| service.outside_step(remote.clone()));
+    let mut unanswered = vec!["arrived", "lost"];
+    while !unanswered.is_empty() {
+        let reply = participant.wire.receive().await?;
+        unanswered.retain(|saga| (*saga, "Applied") != (&*reply.saga_id, &*reply.kind));
+    }
+    assert_eq!(remote.calls("arrived"), ["apply", "look up"]);
+    assert_eq!(remote.calls("lost"), ["apply", "look up", "apply"]);
+    assert_eq!(participant.effects().await?.len(), 3);
     Ok(())
 }
 
 #[tokio::test]
+async fn an_undo_that_timed_out_is_still_working_and_is_looked_up_before_it_is_made_again() -> Result<()> {
+    let (participant, remote) = start("reversing").await?;
+    let (wire, undo) = (&participant.wire, act(Undo, "saga"));
+    wire.exchange(&act(Do, "saga")).await?;
+    remote.set("saga", Mood::Down);
+    wire.send(&undo).await?;
+    for intent in [Do, Ask, Block, Undo] {
+        assert_eq!(wire.exchange(&act(intent, "saga")).await?.kind, "StillWorking");
+    }
+
+    remote.set("saga", Mood::Knows(Found::Barred));
+    assert_eq!(wire.reply_to(&undo).await?.kind, "Undone");
+    assert_eq!(remote.calls("saga")[..3], ["apply", "undo", "look up"]);
+    assert_eq!(remote.count("saga", "undo"), 1);
+    assert_eq!(participant.effects().await?, ["do saga", "undo saga"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_success_after_a_block_that_barred_nothing_is_sent_and_then_really_reversed() -> Result<()> {
+    let (participant, remote) = start("late").await?;
+    let (wire, late) = (&participant.wire, act(Do, "saga"));
+    remote.set("saga", Mood::Hangs { bars: false });
+    wire.send(&late).await?;
+    for (intent, answer) in [(Block, "Blocked"), (Do, "Refused"), (Ask, "Refused"), (Undo, "Undone")] {
+        assert_eq!(wire.exchange(&act(intent, "saga")).await?.kind, answer);
+    }
+    // Neither an empty look-up nor one that fails ends the watch.
+    remote.called("saga", "look up", 1).await?;
+    remote.set("saga", Mood::Broken);
+    remote.called("saga", "look up", remote.count("saga", "look up") + 4).await?;
+
+    remote.set("saga", success());
+    let reply = wire.reply_to(&late).await?;
+    assert_eq!((&*reply.kind, &*reply.payload), ("Applied", &br#"{"receipt":7}"#[..]));
+    assert_eq!(wire.exchange(&act(Undo, "saga")).await?.kind, "Undone");
+    assert_eq!((remote.count("saga", "apply"), remote.count("saga", "undo")), (1, 1));
+    assert_eq!(participant.effects().await?, ["do saga", "undo saga"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_watch_backs_off_and_ends_when_the_key_is_barred_or_at_the_horizon() -> Result<()> {
+    let (participant, remote) = start("watch").await?;
+    let minutes_ago = |minutes: u64| Timestamp::from_millis(Timestamp::now().millis() - minutes * 60_000);
+    for (saga, age) in [("barred", 0), ("recent", 40), ("old", 24 * 60), ("ancient", 0)] {
+        let sent = |intent| Envelope { first_sent_at: Some(minutes_ago(age)), ..act(intent, saga) };
+        remote.set(saga, Mood::Hangs { bars: false });
+        participant.wire.send(&sent(Do)).await?;
+        participant.wire.exchange(&sent(Block)).await?;
+    }
+    remote.set("barred", Mood::Knows(Found::Barred));
+    let ancient = minutes_ago(0).millis() - Duration::from_secs(31 * 24 * 3600).as_millis() as u64;
+    let age = "UPDATE sagastream.steps SET first_sent_at_ms = $1 WHERE saga_id = 'ancient'";
+    participant.database.query(age, &[&ancient.cast_signed()]).await?;
+
+    let next_looks = async || {
+        let sql =
+            "SELECT concat_ws(' ', saga_id, state, round(extract(epoch FROM sweep_at - now()) / 600) * 10)
+                   FROM sagastream.steps ORDER BY saga_id";
+        let rows = participant.database.query(sql, &[]).await?;
+        let minutes = ["ancient watched", "barred blocked", "old watched 60", "recent watched 10"];
+        Ok(rows.iter().map(|row| row.get::<_, &str>(0)).eq(minutes).then_some(()))
+    };
+    wait_for("the watches to back off or end", next_looks).await
+}
+
+#[tokio::test]
 async fn a_call_that_keeps_failing_is_a_dead_letter_and_never_a_refusal() -> Result<()> {
-    let participant = Participant::new("broken").await?;
+    let (participant, remote) = start("broken").await?;
     let dead = Wire::new(&SERVERS.kafka, "broken.commands", "broken.dlt").await?;
-    let mended = CancellationToken::new();
-    participant.run(|service| service.outside_step(Remote(mended.clone())));
-    let broken = command("Act", Do, "broken", "{}");
+    let broken = act(Do, "broken");
+    remote.set("broken", Mood::Broken);
     dead.send(&broken).await?;
     assert!(String::from_utf8(dead.receive_bytes().await?.1)?.contains("it broke"));
 
-    mended.cancel();
-    participant.wire.send(&command("Act", Do, "broken", "{}")).await?;
+    remote.set("broken", None);
+    participant.wire.send(&act(Ask, "broken")).await?;
     assert_eq!(participant.wire.reply_to(&broken).await?.kind, "Applied");
     assert_eq!(participant.effects().await?, ["do broken"]);
     Ok(())

@@ -4,15 +4,14 @@ use crate::participant::{Act, Participant};
 use crate::servers::{SERVERS, Wire, command};
 use anyhow::Result;
 use sagastream_kit::{Encoding, KafkaSettings};
-use sagastream_proto::Intent::{Ask, Block, Do, Undo};
-use sagastream_proto::{Envelope, Timestamp};
+use sagastream_proto::Envelope;
+use sagastream_proto::Intent::{Ask, Block, Do, Settle, Undo};
 use sagastream_stack::{DataFolder, Kafka, Postgres, wait_for};
 use sagastream_transport::DeadLetter;
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 #[tokio::test]
-async fn every_intent_is_answered_by_the_table_and_has_at_most_one_effect() -> Result<()> {
+async fn a_sagas_commands_in_one_batch_are_answered_in_order_and_have_at_most_one_effect() -> Result<()> {
     let participant = Participant::new("table").await?;
     let barred = [(Do, "Refused"), (Ask, "Refused"), (Block, "Blocked"), (Undo, "Undone")];
     let applied = [(Ask, "NotFound"), (Do, "Applied"), (Do, "Applied"), (Ask, "Applied"), (Block, "Applied")];
@@ -45,13 +44,8 @@ async fn every_intent_is_answered_by_the_table_and_has_at_most_one_effect() -> R
     }
     assert_eq!(participant.effects().await?, ["do applied", "undo applied"]);
 
-    let wire = &participant.wire;
-    let sent_at = |saga, at| Envelope { first_sent_at: Some(at), ..command("Act", Do, saga, r#""ok""#) };
-    assert_eq!(wire.exchange(&sent_at("ancient", Timestamp::default())).await?.kind, "Expired");
-    let reused = sent_at("applied", Timestamp::now() + Duration::from_secs(7200));
-    assert_eq!(wire.exchange(&reused).await?.kind, "Expired");
     let other_app = Envelope { app: Some("other".into()), ..command("Act", Do, "applied", r#""ok""#) };
-    assert_eq!(wire.exchange(&other_app).await?.kind, "Applied");
+    assert_eq!(participant.wire.exchange(&other_app).await?.kind, "Applied");
     Ok(())
 }
 
@@ -67,6 +61,7 @@ async fn a_bad_command_is_a_dead_letter_leaves_no_write_and_stops_nothing() -> R
         (command("Act", Do, "payload", "5"), "invalid payload"),
         (command("Dance", Do, "type", "5"), "no step that takes Dance"),
         (Envelope { intent: None, ..act("intent") }, "needs an `intent`"),
+        (command("Act", Settle, "settle", "5"), "needs `applied`"),
         (Envelope { idempotency_key: Some("\0".into()), ..act("key") }, "invalid byte sequence"),
     ];
     let good: Vec<_> = (0..=bad.len()).map(|n| act(&format!("good-{n}"))).collect();
@@ -96,21 +91,16 @@ async fn a_bad_command_is_a_dead_letter_leaves_no_write_and_stops_nothing() -> R
 #[tokio::test]
 async fn a_command_at_two_instances_at_once_has_one_effect() -> Result<()> {
     let participant = Participant::new("twice").await?;
-    let gate = participant.database.clone();
-    let mut closed = gate.begin().await?;
-    closed.queue("SET LOCAL idle_in_transaction_session_timeout = 0", []);
-    closed.execute("SELECT pg_advisory_xact_lock(1)", &[]).await?;
+    let closed = participant.close_gate().await?;
     let copy = command("Act", Do, "saga", r#""wait""#);
 
     // Two names are two consumer groups, so each instance is sure to get its copy.
     let other = Wire::new(&SERVERS.kafka, "again.commands", "again.replies").await?;
-    let service = sagastream_kit::Service::new("again", SERVERS.kafka.clone(), gate.clone());
+    let service = sagastream_kit::Service::new("again", SERVERS.kafka.clone(), participant.database.clone());
     tokio::spawn(service.step(Act).run(sagastream_kit::CancellationToken::new()));
     participant.run(|service| service.step(Act));
     tokio::try_join!(participant.wire.send(&copy), other.send(&copy))?;
-    let waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objid = 1 AND NOT granted";
-    wait_for("both to apply", async || Ok((gate.query(waiting, &[]).await?.len() == 2).then_some(())))
-        .await?;
+    participant.wait_at_gate(2).await?;
     closed.commit().await?;
 
     assert_eq!(participant.wire.reply_to(&copy).await?.kind, "Applied");

@@ -7,7 +7,7 @@ use sagastream_kit::{Encoding, EventHandler, Message, Start, Transaction};
 use sagastream_proto::Intent;
 use sagastream_stack::wait_for;
 
-struct Listen;
+pub(crate) struct Listen;
 
 impl EventHandler for Listen {
     const TYPES: &[&str] = &["First", "Second", "Last"];

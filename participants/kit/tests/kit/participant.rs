@@ -5,7 +5,7 @@ use anyhow::Result;
 use sagastream_kit::{
     CancellationToken, Database, Error, KafkaSettings, Message, Outcome, Service, Step, Transaction, Types,
 };
-use sagastream_stack::DatabaseServer;
+use sagastream_stack::{DatabaseServer, wait_for};
 
 pub(crate) const TYPES: Types = Types {
     commands: &["Act"],
@@ -71,10 +71,36 @@ impl Participant {
         Ok(Self { name, kafka: kafka.clone(), database, wire })
     }
 
+    pub(crate) fn service(&self) -> Service {
+        Service::new(self.name, self.kafka.clone(), self.database.clone())
+    }
+
     /// Runs an instance until the test ends, or the task is aborted.
     pub(crate) fn run(&self, build: impl FnOnce(Service) -> Service) -> tokio::task::JoinHandle<()> {
-        let service = build(Service::new(self.name, self.kafka.clone(), self.database.clone()));
+        let service = build(self.service());
         tokio::spawn(async { service.run(CancellationToken::new()).await.unwrap() })
+    }
+
+    /// Holds up each command whose payload is `wait`, until the transaction ends.
+    pub(crate) async fn close_gate(&self) -> Result<Transaction> {
+        let mut closed = self.database.begin().await?;
+        closed.queue("SET LOCAL idle_in_transaction_session_timeout = 0", []);
+        closed.execute("SELECT pg_advisory_xact_lock(1)", &[]).await?;
+        Ok(closed)
+    }
+
+    pub(crate) async fn wait_at_gate(&self, handlers: usize) -> Result<()> {
+        let sql = "SELECT FROM pg_locks JOIN pg_database ON oid = database
+                   WHERE datname = current_database() AND locktype = 'advisory' AND objid = 1 AND NOT granted";
+        let waiting = async || Ok((self.database.query(sql, &[]).await?.len() == handlers).then_some(()));
+        wait_for("the handlers to reach the gate", waiting).await
+    }
+
+    /// Of the saga's row, or `none`.
+    pub(crate) async fn state(&self, saga: &str) -> Result<String> {
+        let rows =
+            self.database.query("SELECT state FROM sagastream.steps WHERE saga_id = $1", &[&saga]).await?;
+        Ok(rows.first().map_or("none", |row| row.get(0)).to_owned())
     }
 
     pub(crate) async fn effects(&self) -> Result<Vec<String>> {

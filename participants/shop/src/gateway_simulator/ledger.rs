@@ -13,9 +13,18 @@ use std::sync::Arc;
 
 const DECLINED_CARDS: &str = "tok_declined";
 
+/// The charge is made, and its call times out.
+const TIMEOUT_CARDS: &str = "tok_timeout";
+
+/// The call times out, and the charge can be neither seen nor voided until it is captured.
+const LATE_CARDS: &str = "tok_late";
+
 pub(super) enum Request {
     Charge(Charge),
-    Refund(Refund),
+    Void(Charge),
+    LookUp(Key),
+    Capture(Key),
+    Refund(Key),
 }
 
 #[derive(Deserialize)]
@@ -29,7 +38,7 @@ pub(super) struct Charge {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Refund {
+pub(super) struct Key {
     key: String,
 }
 
@@ -51,14 +60,16 @@ pub(super) struct Entry {
 enum Kind {
     Charge,
     Decline,
+    /// A late charge that is not captured yet.
+    Pending,
+    Void,
     Refund,
 }
 
 pub(super) struct Ledger {
     file: Arc<File>,
-    /// Charges and declines, by key.
-    attempts: HashMap<String, Entry>,
-    refunds: HashMap<String, Entry>,
+    /// Each key's last entry.
+    entries: HashMap<String, Entry>,
     unwritten: Vec<u8>,
 }
 
@@ -71,12 +82,7 @@ impl Ledger {
         let whole_lines = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
         let (lines, torn) = bytes.split_at(whole_lines);
 
-        let mut ledger = Self {
-            file: Arc::new(file),
-            attempts: HashMap::new(),
-            refunds: HashMap::new(),
-            unwritten: Vec::new(),
-        };
+        let mut ledger = Self { file: Arc::new(file), entries: HashMap::new(), unwritten: Vec::new() };
         for entry in serde_json::Deserializer::from_slice(lines).into_iter() {
             ledger.remember(entry.context("it has a line that is not an entry")?);
         }
@@ -89,12 +95,16 @@ impl Ledger {
         Ok(ledger)
     }
 
-    /// The answer, which may be given only after the next [`Ledger::sync`].
-    pub(super) fn enter(&mut self, request: Request) -> Answer<Entry> {
-        match request {
-            Request::Charge(charge) => self.charge(charge),
-            Request::Refund(Refund { key }) => self.refund(&key),
-        }
+    /// The key's last entry, if a client may see it. It may be given only after the next [`Ledger::sync`].
+    pub(super) fn enter(&mut self, request: Request) -> Answer<Option<Entry>> {
+        let entry = match request {
+            Request::Charge(charge) => Some(self.charge(charge)?),
+            Request::Void(charge) => Some(self.open_key(Kind::Void, charge)?),
+            Request::LookUp(Key { key }) => self.entries.get(&key).cloned(),
+            Request::Capture(Key { key }) => Some(self.advance(&key, Kind::Pending, Kind::Charge)?),
+            Request::Refund(Key { key }) => Some(self.advance(&key, Kind::Charge, Kind::Refund)?),
+        };
+        Ok(entry.filter(|entry| entry.kind != Kind::Pending))
     }
 
     pub(super) async fn sync(&mut self) -> Result<()> {
@@ -106,25 +116,46 @@ impl Ledger {
         Ok(())
     }
 
-    fn charge(&mut self, Charge { key, order_id, amount, currency, card }: Charge) -> Answer<Entry> {
-        if let Some(earlier) = self.attempts.get(&key) {
+    fn charge(&mut self, charge: Charge) -> Answer<Entry> {
+        let is = |cards| charge.card.starts_with(cards);
+        let kind = match () {
+            () if is(DECLINED_CARDS) => Kind::Decline,
+            () if is(LATE_CARDS) => Kind::Pending,
+            () => Kind::Charge,
+        };
+        let times_out = is(TIMEOUT_CARDS);
+        let entry = self.open_key(kind, charge)?;
+        if times_out || entry.kind == Kind::Pending {
+            return Err(Problem::new(StatusCode::GATEWAY_TIMEOUT, "the card's bank did not answer in time"));
+        }
+        Ok(entry)
+    }
+
+    /// Makes a key's first entry, or gives its last.
+    fn open_key(&mut self, kind: Kind, charge: Charge) -> Answer<Entry> {
+        let Charge { key, order_id, amount, currency, .. } = charge;
+        if let Some(earlier) = self.entries.get(&key) {
             if (earlier.order_id, earlier.amount, &earlier.currency) != (order_id, amount, &currency) {
                 return Err(Problem::new(StatusCode::CONFLICT, "this key was used for a different charge"));
             }
             return Ok(earlier.clone());
         }
-        let kind = if card.starts_with(DECLINED_CARDS) { Kind::Decline } else { Kind::Charge };
-        let charge_id = format!("ch_{}", self.attempts.len() + 1);
+        let charge_id = format!("ch_{}", self.entries.len() + 1);
         Ok(self.append(Entry { kind, key, order_id, amount, currency, charge_id, at: Timestamp::now() }))
     }
 
-    fn refund(&mut self, key: &str) -> Answer<Entry> {
-        if let Some(earlier) = self.refunds.get(key) {
-            return Ok(earlier.clone());
+    /// Follows a key's entry of one kind with one of the next, once.
+    fn advance(&mut self, key: &str, from: Kind, to: Kind) -> Answer<Entry> {
+        match self.entries.get(key).cloned() {
+            Some(last) if last.kind == to => Ok(last),
+            Some(last) if last.kind == from => {
+                Ok(self.append(Entry { kind: to, at: Timestamp::now(), ..last }))
+            }
+            _ => {
+                let missing = if from == Kind::Pending { "late charge to capture" } else { "charge" };
+                Err(Problem::new(StatusCode::CONFLICT, format!("this key has no {missing}")))
+            }
         }
-        let charge = self.attempts.get(key).filter(|entry| entry.kind == Kind::Charge).cloned();
-        let charge = charge.ok_or_else(|| Problem::new(StatusCode::CONFLICT, "this key has no charge"))?;
-        Ok(self.append(Entry { kind: Kind::Refund, at: Timestamp::now(), ..charge }))
     }
 
     fn append(&mut self, entry: Entry) -> Entry {
@@ -135,7 +166,6 @@ impl Ledger {
     }
 
     fn remember(&mut self, entry: Entry) {
-        let entries = if entry.kind == Kind::Refund { &mut self.refunds } else { &mut self.attempts };
-        entries.insert(entry.key.clone(), entry);
+        self.entries.insert(entry.key.clone(), entry);
     }
 }

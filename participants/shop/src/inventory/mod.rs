@@ -9,5 +9,8 @@ use sagastream_kit::{Database, Service};
 pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 
 pub(crate) fn assemble(service: Service, database: Database, order_events: &str) -> (Service, Router) {
-    (service.step(reservations::Reserve).events(order_events, reservations::Sell), routes::routes(database))
+    (
+        service.batch_step(reservations::Reserve).events(order_events, reservations::Sell),
+        routes::routes(database),
+    )
 }

@@ -2,11 +2,13 @@
 //! charge without stock.
 
 use crate::http::is_name;
-use sagastream_kit::{BatchStep, Error, EventHandler, Json, Message, Outcome, Result, Transaction, Types};
+use sagastream_kit::{
+    BatchStep, Error, EventHandler, Json, Message, Outcome, Result, Selects, Transaction, Types,
+};
 use sagastream_proto::shop::{Item, Order, Stock};
 use std::collections::{BTreeMap, HashMap};
 
-/// Every writer takes its locks this way, so none can deadlock with another.
+/// Every writer of several rows takes its locks this way, so none can deadlock with another.
 const LOCK_STOCK: &str = "SELECT sku, on_hand FROM stock WHERE sku = ANY ($1) ORDER BY sku FOR UPDATE";
 
 /// Holds all of an order's lines, or none.
@@ -21,30 +23,35 @@ impl BatchStep for Reserve {
         undone: "StockReleased",
     };
 
-    async fn apply(&self, tx: &mut Transaction, commands: &[&Message]) -> Result<Vec<Outcome>> {
-        let orders = commands.iter().map(|command| command.payload()).collect::<Result<Vec<Stock>>>()?;
+    async fn decide(&self, rows: &mut Selects<'_>, commands: &[&Message]) -> Result<Vec<Outcome>> {
+        let orders = read(commands)?;
         let mut skus = totals(orders.iter().flat_map(|order| &order.items)).into_keys().collect::<Vec<_>>();
         skus.retain(|sku| is_name(sku));
-        let rows = tx.query(LOCK_STOCK, &[&skus]).await?;
+        let rows = rows.query(LOCK_STOCK, &[&skus]).await?;
         let mut on_hand: HashMap<&str, i64> = rows.iter().map(|row| (row.get(0), row.get(1))).collect();
+        let outcome =
+            |order| take(&mut on_hand, order).map_or_else(Outcome::Refused, |()| Outcome::applied());
+        Ok(orders.iter().map(outcome).collect())
+    }
 
-        let (mut outcomes, mut accepted) = (Vec::with_capacity(orders.len()), Vec::new());
-        for order in &orders {
-            outcomes.push(match take(&mut on_hand, order) {
-                Ok(()) => {
-                    accepted.push(order);
-                    Outcome::applied()
-                }
-                Err(reason) => Outcome::Refused(reason),
-            });
-        }
-        hold(tx, &accepted).await?;
-        Ok(outcomes)
+    async fn apply(&self, tx: &mut Transaction, accepted: &[&Message]) -> Result<()> {
+        let orders = read(accepted)?;
+        let (skus, quantities) = columns(orders.iter().flat_map(|order| &order.items));
+        let (ids, items): (Vec<_>, Vec<_>) =
+            orders.into_iter().map(|order| (order.order_id, Json(order.items))).unzip();
+        // The rows are locked, and the table's own check keeps `on_hand` from going below zero.
+        tx.queue(
+            "WITH reserved AS (INSERT INTO reservations SELECT * FROM unnest($1::int8[], $2::jsonb[]))
+             UPDATE stock SET on_hand = on_hand - qty, held = held + qty
+             FROM unnest($3::text[], $4::int8[]) wanted (sku, qty) WHERE stock.sku = wanted.sku",
+            [Box::new(ids), Box::new(items), Box::new(skus), Box::new(quantities)],
+        );
+        Ok(())
     }
 
     async fn undo(&self, tx: &mut Transaction, commands: &[&Message]) -> Result<()> {
-        let ids = commands.iter().map(|command| Ok(command.payload::<Stock>()?.order_id));
-        if end_holds(tx, &ids.collect::<Result<Vec<_>>>()?, "released").await? != commands.len() {
+        let ids: Vec<_> = read(commands)?.iter().map(|order| order.order_id).collect();
+        if end_holds(tx, &ids, "released").await? != commands.len() {
             return Err(Error::failed("the order's stock is not held: it may have been sold"));
         }
         Ok(())
@@ -61,6 +68,10 @@ impl EventHandler for Sell {
         let ids = events.iter().map(|event| Ok(event.payload::<Order>()?.order_id));
         end_holds(tx, &ids.collect::<Result<Vec<_>>>()?, "sold").await.map(drop)
     }
+}
+
+fn read(commands: &[&Message]) -> Result<Vec<Stock>> {
+    commands.iter().map(|command| command.payload()).collect()
 }
 
 /// Takes the order's items from `on_hand`, or takes nothing and says why.
@@ -83,24 +94,6 @@ fn take(on_hand: &mut HashMap<&str, i64>, order: &Stock) -> std::result::Result<
     Ok(())
 }
 
-async fn hold(tx: &mut Transaction, orders: &[&Stock]) -> Result<()> {
-    if orders.is_empty() {
-        return Ok(());
-    }
-    let (ids, items): (Vec<_>, Vec<_>) =
-        orders.iter().map(|order| (order.order_id, Json(&order.items))).unzip();
-    let (skus, quantities): (Vec<_>, Vec<_>) =
-        totals(orders.iter().flat_map(|order| &order.items)).into_iter().unzip();
-    let sql = "WITH reserved AS (INSERT INTO reservations SELECT * FROM unnest($1::int8[], $2::jsonb[]))
-               UPDATE stock SET on_hand = on_hand - qty, held = held + qty
-               FROM unnest($3::text[], $4::int8[]) wanted (sku, qty)
-               WHERE stock.sku = wanted.sku AND on_hand >= qty";
-    if tx.execute(sql, &[&ids, &items, &skus, &quantities]).await? != skus.len() as u64 {
-        return Err(Error::failed("stock changed while it was locked"));
-    }
-    Ok(())
-}
-
 /// Gives the orders' reservations their last `state`, and moves the stock. Returns how many were held.
 async fn end_holds(tx: &mut Transaction, order_ids: &[i64], state: &'static str) -> Result<usize> {
     let sql =
@@ -110,9 +103,10 @@ async fn end_holds(tx: &mut Transaction, order_ids: &[i64], state: &'static str)
     for row in &rows {
         items.extend(row.try_get::<_, Json<Vec<Item>>>(0)?.0);
     }
-    let (skus, quantities): (Vec<_>, Vec<_>) =
-        totals(&items).into_iter().map(|(sku, qty)| (sku.to_owned(), qty)).unzip();
-    tx.queue(LOCK_STOCK, [Box::new(skus.clone())]);
+    let (skus, quantities) = columns(&items);
+    if skus.len() > 1 {
+        tx.queue(LOCK_STOCK, [Box::new(skus.clone())]);
+    }
     tx.queue(
         "UPDATE stock SET held = held - qty,
                           sold = sold + CASE WHEN $3 = 'sold' THEN qty ELSE 0 END,
@@ -121,6 +115,11 @@ async fn end_holds(tx: &mut Transaction, order_ids: &[i64], state: &'static str)
         [Box::new(skus), Box::new(quantities), Box::new(state)],
     );
     Ok(rows.len())
+}
+
+/// [`totals`], as a statement's parameters.
+fn columns<'a>(items: impl IntoIterator<Item = &'a Item>) -> (Vec<String>, Vec<i64>) {
+    totals(items).into_iter().map(|(sku, qty)| (sku.to_owned(), qty)).unzip()
 }
 
 /// The quantity of each SKU, which may be on several lines.

@@ -9,7 +9,7 @@ pub(super) struct End {
 }
 
 impl EventHandler for End {
-    const TYPES: &[&str] = &["OrderConfirmed", "OrderRejected", "OrderCancelled"];
+    const TYPES: &[&str] = &["OrderConfirmed", "OrderRejected", "OrderCancelled", "OrderAbandoned"];
 
     async fn handle(&self, tx: &mut Transaction, events: &[&Message]) -> Result<()> {
         let mut ends = Vec::with_capacity(events.len());

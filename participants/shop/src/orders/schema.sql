@@ -16,7 +16,7 @@ CREATE TABLE orders (
     items           jsonb NOT NULL,
     amount          bigint NOT NULL,
     currency        text NOT NULL,
-    -- PENDING, CONFIRMED, REJECTED or CANCELLED.
+    -- PENDING, CONFIRMED, REJECTED, CANCELLED or ABANDONED.
     status          text NOT NULL DEFAULT 'PENDING',
     reason          text,
     placed_at       timestamptz NOT NULL DEFAULT now(),

@@ -4,7 +4,7 @@ mod gateway;
 
 use crate::http::is_name;
 use gateway::{Gateway, Verdict};
-use sagastream_kit::{Error, Message, Outcome, OutsideStep, Result, Transaction, Types};
+use sagastream_kit::{Error, Found, Message, Outcome, OutsideStep, Result, Transaction, Types};
 use sagastream_proto::shop::{Payment, Receipt};
 
 pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
@@ -14,6 +14,17 @@ pub(crate) struct Charge(Gateway);
 impl Charge {
     pub(crate) fn new(gateway: &reqwest::Url) -> anyhow::Result<Self> {
         Gateway::new(gateway).map(Self)
+    }
+}
+
+fn found(command: &Message, verdict: Verdict) -> Found {
+    match verdict {
+        Verdict::Charge { charge_id } => {
+            Found::Outcome(Outcome::applied_with(command, &Receipt { charge_id }))
+        }
+        Verdict::Decline => Found::Outcome(Outcome::Refused("the card was declined".into())),
+        Verdict::Void | Verdict::Refund => Found::Barred,
+        Verdict::None => Found::Nothing,
     }
 }
 
@@ -37,10 +48,19 @@ impl OutsideStep for Charge {
                 "a payment needs a `card`, a `currency` and an `amount` of 0 or more".into(),
             ));
         }
-        Ok(match self.0.charge(&command.step_key(), &payment).await? {
-            Verdict::Charge { charge_id } => Outcome::applied_with(command, &Receipt { charge_id }),
-            Verdict::Decline => Outcome::Refused("the card was declined".into()),
-        })
+        match found(command, self.0.charge(&command.step_key(), &payment).await?) {
+            Found::Outcome(outcome) => Ok(outcome),
+            Found::Barred => Ok(Outcome::Refused("the payment was cancelled at the gateway".into())),
+            Found::Nothing => Err(Error::unavailable("the gateway has no outcome for the charge")),
+        }
+    }
+
+    async fn look_up(&self, command: &Message) -> Result<Found> {
+        Ok(found(command, self.0.look_up(&command.step_key()).await?))
+    }
+
+    async fn void(&self, command: &Message) -> Result<Found> {
+        Ok(found(command, self.0.void(&command.step_key(), &command.payload()?).await?))
     }
 
     async fn undo(&self, command: &Message) -> Result<()> {
