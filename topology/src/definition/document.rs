@@ -28,15 +28,44 @@ impl<'a> Source<'a> {
     pub(super) fn parse(self) -> Result<Spanned<DeValue<'a>>> {
         let table = DeTable::parse(self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            self.error(offset, format!("invalid TOML: {}", error.message()), "correct this line".into())
+            let line = self.text.lines().nth(self.line_of(offset) - 1).unwrap_or_default();
+            let remedy = if line.starts_with("```") {
+                "remove this line, which is Markdown's code fence"
+            } else if line.contains(['“', '”', '‘', '’']) {
+                "correct this line, and use straight quotes"
+            } else {
+                "correct this line"
+            };
+            self.error(offset, format!("invalid TOML: {}", error.message()), remedy.into())
         })?;
         Ok(Spanned::new(0..0, DeValue::Table(table.into_inner())))
     }
 
     fn error(self, offset: usize, problem: String, remedy: String) -> DefinitionError {
-        let line = 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-        DefinitionError { file: self.file.into(), line, problem, remedy }
+        DefinitionError { file: self.file.into(), line: self.line_of(offset), problem, remedy }
     }
+
+    fn line_of(self, offset: usize) -> usize {
+        1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+    }
+}
+
+/// Text that is copied from a web page has no-break spaces, which nobody can see and TOML refuses. Outside
+/// quotes, each becomes a plain space.
+pub(super) fn with_plain_spaces(text: &str) -> String {
+    let (mut quote, mut escaped) = (None, false);
+    let plain = |c: char| {
+        match (quote, c) {
+            (_, '\n') => quote = None,
+            (None, '"' | '\'') => quote = Some(c),
+            (None, _) if c.is_whitespace() && !c.is_ascii() => return ' ',
+            (Some(opening), _) if c == opening && !escaped => quote = None,
+            _ => {}
+        }
+        escaped = quote == Some('"') && c == '\\' && !escaped;
+        c
+    };
+    text.chars().map(plain).collect()
 }
 
 /// A value, and the key that it was found under.

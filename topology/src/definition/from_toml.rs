@@ -1,6 +1,6 @@
 //! The TOML format of a definition: its keys and their defaults.
 
-use super::document::{Node, Result, Source};
+use super::document::{Node, Result, Source, with_plain_spaces};
 use super::rules::{self, Flaw};
 use super::{
     Action, Block, Call, DEFAULT_ATTEMPTS, DEFAULT_RETENTION, DEFAULT_STATE, DEFAULT_TIMEOUT,
@@ -24,7 +24,7 @@ const CALL_KEYS: [&str; 9] =
 impl Definition {
     /// Reads and validates a definition. `file_name` is used only in errors.
     pub fn from_toml(file_name: &str, text: &str) -> std::result::Result<Self, DefinitionError> {
-        let source = Source { file: file_name, text };
+        let source = Source { file: file_name, text: &with_plain_spaces(text) };
         let document = source.parse()?;
         let root = Node::root(source, &document).table(&["saga", "retention", "step", "outcome"])?;
         let name = root.required("saga", r#""order""#)?.text()?;
