@@ -3,10 +3,10 @@
 use crate::saga_file;
 use anyhow::Context;
 use sagastream_processor::{Processor, Sagas, Settings};
-use sagastream_topology::Machine;
+use sagastream_topology::{Definition, Machine};
 use sagastream_transport::{KafkaSettings, telemetry};
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -30,16 +30,19 @@ pub(crate) struct Args {
     /// Where to serve HTTP
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7400")]
     listen: SocketAddr,
+    /// Go on although input has expired from Kafka unread. Without this, that is an error
+    #[arg(long)]
+    accept_lost_input: bool,
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
-    let Args { files, app, brokers, state_dir, listen } = args;
+    let Args { files, app, brokers, state_dir, listen, accept_lost_input } = args;
     telemetry::init_logs();
-    let definitions = files.iter().map(|file| saga_file::read(file)).collect::<Result<_, _>>()?;
+    let definitions = files.iter().map(|file| read_safe(file)).collect::<Result<_, _>>()?;
     let sagas = Sagas::new(&app, Machine::new(&app, definitions)?);
     let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
 
-    let settings = Settings { app, kafka: KafkaSettings::new(brokers), state_dir };
+    let settings = Settings { app, kafka: KafkaSettings::new(brokers), state_dir, accept_lost_input };
     let processor = Arc::new(Processor::start(settings, sagas).await?);
     tracing::info!("serving http://{}", listener.local_addr()?);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -50,4 +53,12 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         _ = interrupt.recv() => {}
     }
     Ok(processor.stop()?)
+}
+
+fn read_safe(file: &Path) -> anyhow::Result<Definition> {
+    let definition = saga_file::read(file)?;
+    match sagastream_topology::check(&definition) {
+        Ok(_) => Ok(definition),
+        Err(story) => anyhow::bail!("{} is unsafe, so it is not run.\n\n{story}", file.display()),
+    }
 }

@@ -113,7 +113,7 @@ impl<M: Machine> Slot<M> {
     }
 
     fn put_back(&mut self, task: Box<Task<M>>) {
-        (self.wants_step, self.first_deadline) = (task.has_due_timers(), task.first_deadline());
+        (self.wants_step, self.first_deadline) = (task.wants_step(Timestamp::now()), task.first_deadline());
         self.phase = Phase::Idle(task);
     }
 }
@@ -281,13 +281,13 @@ impl<M: Machine> Board<M> {
         self.wake_a_worker(state);
     }
 
-    /// Wakes the idle tasks that have states to store, and returns those that need a barrier before
+    /// Wakes the idle tasks that want a step, and returns those that need a barrier before
     /// their timers can fire.
     pub(crate) fn tick(&self, now: Timestamp) -> Vec<Route> {
         let mut state = self.state.lock();
         let mut overdue = Vec::new();
         for (ticket, slot) in state.tickets() {
-            slot.wants_step |= matches!(&slot.phase, Phase::Idle(task) if task.store_is_due(now));
+            slot.wants_step |= matches!(&slot.phase, Phase::Idle(task) if task.wants_step(now));
             if !slot.awaits_barrier && slot.first_deadline.is_some_and(|deadline| deadline <= now) {
                 overdue.extend(slot.inputs.clone().map(|inputs| Route { ticket, inputs }));
             }
@@ -356,6 +356,12 @@ impl<M: Machine> Board<M> {
         self.change.notify_all();
         self.room.notify_all();
         self.wake_a_worker(state);
+    }
+
+    /// Has every task restored anew.
+    pub(crate) fn close_all(&self) {
+        self.state.lock().slots.iter_mut().for_each(Slot::close);
+        self.change.notify_all();
     }
 
     /// How many tasks the instance owns and how many of those run, once it is in its group.

@@ -3,8 +3,9 @@
 //! The machine changes states in place here. If their transaction fails the whole cache is thrown
 //! away, so nothing uncommitted is ever read or stored.
 
+use crate::format::{self, Marks};
 use crate::store::{Changes, Progress, Store, Timer};
-use crate::{Error, Machine, format};
+use crate::{Error, Machine};
 use indexmap::IndexMap;
 use sagastream_proto::Timestamp;
 
@@ -24,8 +25,8 @@ pub(crate) struct Cache<M: Machine> {
 
 struct Entry<S> {
     state: Option<S>,
-    /// The deadline that has a row in the store.
-    stored_deadline: Option<Timestamp>,
+    /// Those that have index rows in the store.
+    stored_marks: Marks,
     /// The size of the state when it was last read or logged.
     len_bytes: usize,
     age: Age,
@@ -57,13 +58,32 @@ impl<M: Machine> Cache<M> {
         if let Some(index) = self.entries.get_index_of(key) {
             return Ok(Handle(index));
         }
-        let mut entry = Entry { state: None, stored_deadline: None, len_bytes: 0, age: Age::Stored };
+        let mut entry = Entry { state: None, stored_marks: Marks::default(), len_bytes: 0, age: Age::Stored };
         if let Some(bytes) = self.store.state(self.task, key)? {
-            let (deadline, state) = format::decode_state(&bytes)?;
-            entry = Entry { state: Some(state), stored_deadline: deadline, len_bytes: bytes.len(), ..entry };
+            let (stored_marks, state) = format::decode_state::<M>(&bytes)?;
+            entry = Entry { state: Some(state), stored_marks, len_bytes: bytes.len(), ..entry };
         }
         self.len_bytes += ENTRY_BYTES + entry.len_bytes;
         Ok(Handle(self.entries.insert_full(key.into(), entry).0))
+    }
+
+    /// Shows `visit` each stored state that is in a queue.
+    pub(crate) fn visit_queued(&self, mut visit: impl FnMut(&str, &M::State)) -> Result<(), Error> {
+        let (keys, mut stale) = (self.store.queued(self.task)?, Changes::new(self.task));
+        for key in &keys {
+            match self
+                .store
+                .state(self.task, key)?
+                .map(|bytes| format::decode_state::<M>(&bytes))
+                .transpose()?
+            {
+                Some((Marks { queued: true, .. }, state)) => visit(key, &state),
+                _ => {
+                    stale.set_marks(key.as_bytes(), Marks { deadline: None, queued: true }, Marks::default())
+                }
+            }
+        }
+        self.store.write(stale)
     }
 
     pub(crate) fn get_mut(&mut self, handle: Handle) -> (&str, &mut Option<M::State>) {
@@ -87,7 +107,7 @@ impl<M: Machine> Cache<M> {
         for index in self.unlogged.drain(..) {
             let (key, entry) = self.entries.get_index_mut(index).expect("entries stay during a transaction");
             let deadline = entry.state.as_ref().and_then(M::deadline);
-            let len_bytes = log(key, &|out| encode::<M>(&entry.state, out));
+            let len_bytes = log(key, &|out| format::encode_state::<M>(entry.state.as_ref(), out));
             self.len_bytes = self.len_bytes + len_bytes - entry.len_bytes;
             (entry.len_bytes, entry.age) = (len_bytes, Age::Recent);
             earliest = earlier(earliest, deadline);
@@ -107,14 +127,18 @@ impl<M: Machine> Cache<M> {
         let (timers, mut next) = self.store.timers(self.task, &first, as_of, limit)?;
         let mut stale = Changes::new(self.task);
         let room_bytes = self.len_bytes + crate::task::MAX_STEP_BYTES;
-        for timer in timers {
+        for timer in &timers {
             if self.len_bytes > room_bytes {
-                next = Some(timer);
+                next = Some(timer.clone());
                 break;
             }
             let Handle(index) = self.load(&timer.key)?;
-            if self.entries[index].stored_deadline != Some(timer.at) {
-                stale.set_timer(timer.at, timer.key.as_bytes(), false);
+            if self.entries[index].stored_marks.deadline != Some(timer.at) {
+                stale.set_marks(
+                    timer.key.as_bytes(),
+                    Marks { deadline: Some(timer.at), queued: false },
+                    Marks::default(),
+                );
             }
         }
         self.store.write(stale)?;
@@ -158,20 +182,13 @@ impl<M: Machine> Cache<M> {
             self.entries.iter().filter(|(_, entry)| entry.age == Age::Settled).collect();
         settled.sort_unstable_by_key(|&(key, _)| key);
 
-        let (mut changes, mut value, mut timers) = (Changes::new(self.task), Vec::new(), Vec::new());
+        let (mut changes, mut value) = (Changes::new(self.task), Vec::new());
         for (key, entry) in settled {
             value.clear();
-            encode::<M>(&entry.state, &mut value);
+            format::encode_state::<M>(entry.state.as_ref(), &mut value);
             changes.set_state(key.as_bytes(), entry.state.is_some().then_some(&value));
-            let deadline = entry.state.as_ref().and_then(M::deadline);
-            if deadline != entry.stored_deadline {
-                timers.extend(entry.stored_deadline.map(|at| (at, key, false)));
-                timers.extend(deadline.map(|at| (at, key, true)));
-            }
+            changes.set_marks(key.as_bytes(), entry.stored_marks, Marks::of::<M>(entry.state.as_ref()));
         }
-        // The sort is stable, so that the keys of one deadline stay in order.
-        timers.sort_by_key(|&(at, ..)| at);
-        timers.into_iter().for_each(|(at, key, present)| changes.set_timer(at, key.as_bytes(), present));
         if let Some(progress) = progress {
             changes.set_progress(progress);
         }
@@ -185,12 +202,6 @@ impl<M: Machine> Cache<M> {
             recent
         });
         Ok(())
-    }
-}
-
-fn encode<M: Machine>(state: &Option<M::State>, out: &mut Vec<u8>) {
-    if let Some(state) = state {
-        format::encode_state(M::deadline(state), state, out);
     }
 }
 

@@ -3,6 +3,7 @@
 
 use crate::{Error, format};
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 use std::time::Duration;
 
 /// No saga has this key, because an id holds no control character.
@@ -40,17 +41,32 @@ impl Checkpoint {
         format::decode(bytes)
     }
 
-    /// Where a task goes on after `last`. `inputs` are at their beginnings, and stay there unless `last`
-    /// has a position for them.
-    pub(crate) fn resume(last: Option<Self>, mut inputs: Vec<Position>) -> Self {
-        let Some(last) = last else { return Self { lineage: uuid::Uuid::new_v4().as_u64_pair().1, inputs } };
-        for input in &mut inputs {
-            let known = last
-                .inputs
-                .iter()
-                .find(|known| known.topic == input.topic && known.partition == input.partition);
-            input.offset = known.map_or(input.offset, |known| known.offset);
+    /// Where a task goes on after `last`. An input that it has no position for starts at its beginning,
+    /// and so does one whose position is gone, if `on_loss` allows that.
+    pub(crate) fn resume(
+        last: Option<Self>,
+        extents: Vec<Extent>,
+        on_loss: impl Fn(Error) -> Result<(), Error>,
+    ) -> Result<Self, Error> {
+        let fresh = || Self { lineage: uuid::Uuid::new_v4().as_u64_pair().1, inputs: Vec::new() };
+        let Self { lineage, inputs: known } = last.unwrap_or_else(fresh);
+        let mut inputs = Vec::new();
+        for Extent { topic, partition, held } in extents {
+            let position = known.iter().find(|known| known.topic == topic && known.partition == partition);
+            let mut offset = position.map_or(held.start, |known| known.offset);
+            if offset < held.start || offset > held.end {
+                on_loss(Error::InputLost { topic: topic.clone(), partition, offset, held: held.clone() })?;
+                offset = held.start;
+            }
+            inputs.push(Position { topic, partition, offset });
         }
-        Self { lineage: last.lineage, inputs }
+        Ok(Self { lineage, inputs })
     }
+}
+
+/// The offsets that Kafka holds in one partition.
+pub(crate) struct Extent {
+    pub topic: String,
+    pub partition: i32,
+    pub held: Range<i64>,
 }

@@ -2,13 +2,14 @@
 
 use rdkafka::error::KafkaError;
 use sagastream_transport::TopicError;
+use std::ops::Range;
 use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Topics(#[from] TopicError),
-    #[error("Kafka's client cannot go on")]
+    #[error("Kafka's client failed")]
     Kafka(#[from] KafkaError),
     #[error(
         "{forwarded} has {found} partitions and {changelog} has {tasks}. They must match, and neither may \
@@ -16,10 +17,12 @@ pub enum Error {
     )]
     PartitionsDiffer { changelog: String, tasks: u32, forwarded: String, found: u32 },
     #[error(
-        "input that was never read is gone from Kafka ({0}). Its topic's retention is shorter than the time \
-         that the processor was away, or the topic was made anew"
+        "partition {partition} of {topic} holds the offsets {held:?}, and the next to read is {offset}: input \
+         has expired unread, or the topic was made anew. To go on without it, start once with --accept-lost-input"
     )]
-    InputLost(String),
+    InputLost { topic: String, partition: i32, offset: i64, held: Range<i64> },
+    #[error("a stored definition cannot be read: {0}")]
+    Definition(String),
     #[error("cannot open the state folder {}: is it writable, and in no other instance's use?", .path.display())]
     StateFolder { path: PathBuf, source: rocksdb::Error },
     #[error("the state folder failed; if its disk is sound and has room, delete it and it is rebuilt")]
@@ -32,4 +35,16 @@ pub enum Error {
     Panicked(String),
     #[error("cannot start a thread")]
     Thread(#[from] std::io::Error),
+}
+
+impl Error {
+    /// The error, if it may only mean that Kafka is away for now. Any other must stop the instance.
+    pub(crate) fn if_passing(self) -> Result<Self, Self> {
+        match self {
+            Self::Kafka(_) | Self::Topics(TopicError::Unreachable { .. } | TopicError::Leaderless(_)) => {
+                Ok(self)
+            }
+            lasting => Err(lasting),
+        }
+    }
 }

@@ -1,10 +1,10 @@
 //! How state is stored, in the changelog and in RocksDB alike: a format byte, then bincode.
 
-use crate::Error;
+use crate::{Error, Machine};
 use bincode::config::{Configuration, Limit, LittleEndian, Varint};
 use sagastream_proto::Timestamp;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 const FORMAT: u8 = 1;
 
@@ -30,15 +30,31 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
     }
 }
 
-/// The deadline comes first, so that a restore can set timers without decoding states.
-pub(crate) fn encode_state(deadline: Option<Timestamp>, state: &impl Serialize, out: &mut Vec<u8>) {
-    encode(&(deadline, state), out);
+/// What a state's index rows are made from. It is stored before the state, so that a restore need not
+/// decode states.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Marks {
+    pub deadline: Option<Timestamp>,
+    pub queued: bool,
 }
 
-pub(crate) fn decode_state<S: DeserializeOwned>(bytes: &[u8]) -> Result<(Option<Timestamp>, S), Error> {
+impl Marks {
+    pub(crate) fn of<M: Machine>(state: Option<&M::State>) -> Self {
+        Self { deadline: state.and_then(M::deadline), queued: state.is_some_and(M::is_queued) }
+    }
+}
+
+/// No state is no bytes.
+pub(crate) fn encode_state<M: Machine>(state: Option<&M::State>, out: &mut Vec<u8>) {
+    if let Some(present) = state {
+        encode(&(Marks::of::<M>(state), present), out);
+    }
+}
+
+pub(crate) fn decode_state<M: Machine>(bytes: &[u8]) -> Result<(Marks, M::State), Error> {
     decode(bytes)
 }
 
-pub(crate) fn decode_deadline(bytes: &[u8]) -> Result<Option<Timestamp>, Error> {
+pub(crate) fn decode_marks(bytes: &[u8]) -> Result<Marks, Error> {
     decode(bytes)
 }

@@ -16,6 +16,7 @@ mod metrics;
 mod outputs;
 mod processor;
 mod producers;
+mod program;
 mod replay;
 mod saga;
 mod store;

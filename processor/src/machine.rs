@@ -6,10 +6,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// A keyed state machine. The key of a message is its `sagaId`.
-pub trait Machine: Send + Sync + 'static {
+pub trait Machine: Sized + Send + Sync + 'static {
     type State: Serialize + DeserializeOwned + Send;
+    /// What a task keeps in memory about the keys that wait for their turn, or are having it. It is
+    /// derived from their states, so it is never stored.
+    type Queues: Default + Send;
     /// Why a message becomes a dead letter.
     type Rejection: std::error::Error;
+
+    /// What another instance needs to run this machine's states, each under a key that names its content.
+    fn definitions(&self) -> Vec<(String, Vec<u8>)>;
+
+    /// This machine, able to run the states of every one of those definitions too.
+    fn with_stored(&self, definitions: &[Vec<u8>]) -> Result<Self, String>;
 
     /// The topics that it reads.
     fn input_topics(&self) -> Vec<String>;
@@ -23,6 +32,7 @@ pub trait Machine: Send + Sync + 'static {
     /// Takes one input, and says whether `state` changed. A rejection changes and sends nothing.
     fn apply(
         &self,
+        queues: &mut Self::Queues,
         key: &str,
         state: &mut Option<Self::State>,
         input: Input<'_>,
@@ -32,6 +42,18 @@ pub trait Machine: Send + Sync + 'static {
 
     /// When the key is next to get [`Input::Deadline`].
     fn deadline(state: &Self::State) -> Option<Timestamp>;
+
+    /// Whether a task that is restored must [`Machine::recall`] this state.
+    fn is_queued(state: &Self::State) -> bool;
+
+    /// Puts a restored state back in its place in the queues.
+    fn recall(&self, queues: &mut Self::Queues, key: &str, state: &Self::State, now: Timestamp);
+
+    /// Takes a key whose turn has come. It is then given [`Input::Admitted`].
+    fn next_admitted(queues: &mut Self::Queues, now: Timestamp) -> Option<String>;
+
+    /// Whether [`Machine::next_admitted`] has a key.
+    fn has_admissions(queues: &Self::Queues, now: Timestamp) -> bool;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,4 +62,6 @@ pub enum Input<'a> {
     Message { topic: &'a str, envelope: &'a Envelope<'a> },
     /// `resumed_at` is when the task last came back from a restart, a takeover or a broker's outage.
     Deadline { resumed_at: Timestamp },
+    /// The key's turn in a queue has come.
+    Admitted,
 }

@@ -6,6 +6,7 @@ use crate::kafka::{Bounds, fetcher, membership, restorer};
 use crate::layout::Layout;
 use crate::metrics::Metrics;
 use crate::producers::Producers;
+use crate::program::Program;
 use crate::store::Store;
 use crate::{Error, Machine, clock, worker};
 use parking_lot::Mutex;
@@ -27,6 +28,8 @@ pub struct Settings {
     pub app: String,
     pub kafka: KafkaSettings,
     pub state_dir: PathBuf,
+    /// Go on from what Kafka still has, where input is gone that was never read. Otherwise that is an error.
+    pub accept_lost_input: bool,
 }
 
 /// A running instance.
@@ -45,9 +48,15 @@ pub struct Unavailable {
 impl<M: Machine> Processor<M> {
     /// Creates the missing topics, joins the application's group and runs the tasks that it is given.
     pub async fn start(settings: Settings, machine: M) -> Result<Self, Error> {
-        let Settings { app, kafka, state_dir } = settings;
+        let Settings { app, kafka, state_dir, accept_lost_input } = settings;
         let store = Store::open(&state_dir)?;
-        let layout = Layout::ensure(&kafka, &app, &machine).await?;
+        let layout = Layout::ensure(&kafka, &app).await?;
+        let loading = (kafka.clone(), layout.clone());
+        let (program, machine) =
+            tokio::task::spawn_blocking(move || (Program::load(&loading.0, loading.1, &machine), machine))
+                .await
+                .map_err(|_| Error::Panicked("loader".into()))?;
+        let program = Mutex::new(Arc::new(program?));
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let instance = Arc::new(Instance {
             id: store.instance_id()?,
@@ -55,7 +64,9 @@ impl<M: Machine> Processor<M> {
             bounds: Bounds::connect(&kafka)?,
             board: Arc::new(Board::new(layout.tasks)),
             metrics: Metrics::new(&machine.counters()),
-            layout: Arc::new(layout),
+            layout,
+            program,
+            accept_lost_input,
             machine,
             kafka,
             store,

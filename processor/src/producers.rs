@@ -5,6 +5,7 @@ use crate::instance::Instance;
 use crate::kafka::Transactions;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A producer that begins a transaction while its last one's markers are being written must wait 20 ms.
@@ -52,9 +53,9 @@ impl Producers {
 
     /// Tries until it has connected, or the instance stops.
     fn connect<M: Machine>(&self, instance: &Instance<M>, id: &str) {
-        let mut told = false;
+        let (program, mut told) = (Arc::clone(&instance.program.lock()), false);
         loop {
-            match Transactions::connect(&instance.kafka, id, instance.layout.written()) {
+            match Transactions::connect(&instance.kafka, id, program.written()) {
                 Ok(producer) => return self.put_back(producer),
                 Err(error) if !std::mem::replace(&mut told, true) => {
                     tracing::warn!(%error, "waiting for Kafka")

@@ -1,8 +1,9 @@
 //! Brings one task's rows up to date from the records of its changelog.
 
+use crate::Error;
 use crate::changelog::{CHECKPOINT_KEY, Checkpoint, MAX_ABSENCE};
+use crate::format::{self, Marks};
 use crate::store::{Changes, Progress, Store};
-use crate::{Error, format};
 use sagastream_proto::Timestamp;
 
 /// Records are gathered up to this size, so that a key which changes often is written once.
@@ -84,16 +85,13 @@ impl Replay {
     fn write(&mut self) -> Result<(), Error> {
         let mut rows: Vec<_> = self.chunk.drain().collect();
         rows.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
-        let (mut changes, mut timers) = (Changes::new(self.task), Vec::new());
+        let mut changes = Changes::new(self.task);
         for (key, value) in &rows {
             changes.set_state(key, value.as_deref());
-            // An earlier deadline's row stays until it falls due, which saves reading the old state.
-            timers.extend(
-                value.as_deref().map(format::decode_deadline).transpose()?.flatten().map(|at| (at, key)),
-            );
+            // Index rows of the key's last state stay until they are next read, which saves reading it now.
+            let marks = value.as_deref().map(format::decode_marks).transpose()?.unwrap_or_default();
+            changes.set_marks(key, Marks::default(), marks);
         }
-        timers.sort_by_key(|&(at, _)| at);
-        timers.into_iter().for_each(|(at, key)| changes.set_timer(at, key, true));
         changes.set_progress(&self.progress);
         self.chunk_bytes = 0;
         self.store.write(changes)

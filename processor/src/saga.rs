@@ -2,16 +2,19 @@
 
 use crate::{Input, Machine, Outputs};
 use sagastream_proto::{Envelope, Timestamp, topics};
-use sagastream_topology::{self as topology, Applied, Description, Effects, Rejection, Saga, Tally};
+use sagastream_topology::{
+    self as topology, Applied, Definition, Description, Effects, Gates, Rejection, Saga, Tally,
+};
 
 pub struct Sagas {
     requests: String,
+    operations: String,
     machine: topology::Machine,
 }
 
 impl Sagas {
     pub fn new(app: &str, machine: topology::Machine) -> Self {
-        Self { requests: topics::requests(app), machine }
+        Self { requests: topics::requests(app), operations: topics::operations(app), machine }
     }
 
     pub fn describe(&self, saga_id: &str, saga: &Saga) -> Description {
@@ -21,10 +24,24 @@ impl Sagas {
 
 impl Machine for Sagas {
     type State = Saga;
+    type Queues = Gates;
     type Rejection = Rejection;
 
+    fn definitions(&self) -> Vec<(String, Vec<u8>)> {
+        let keyed = |definition: &Definition| {
+            (format!("{}/{}", definition.name(), definition.version()), definition.stored())
+        };
+        self.machine.definitions().map(keyed).collect()
+    }
+
+    fn with_stored(&self, definitions: &[Vec<u8>]) -> Result<Self, String> {
+        let stored: Result<_, _> = definitions.iter().map(|bytes| Definition::from_stored(bytes)).collect();
+        let machine = self.machine.with_stored(stored.map_err(|error| error.to_string())?);
+        Ok(Self { requests: self.requests.clone(), operations: self.operations.clone(), machine })
+    }
+
     fn input_topics(&self) -> Vec<String> {
-        [vec![self.requests.clone()], self.machine.reply_topics()].concat()
+        [vec![self.requests.clone(), self.operations.clone()], self.machine.reply_topics()].concat()
     }
 
     fn output_topics(&self) -> Vec<String> {
@@ -37,6 +54,7 @@ impl Machine for Sagas {
 
     fn apply(
         &self,
+        gates: &mut Gates,
         key: &str,
         state: &mut Option<Saga>,
         input: Input<'_>,
@@ -47,14 +65,34 @@ impl Machine for Sagas {
             Input::Message { topic, envelope } if topic == self.requests => {
                 topology::Input::Request(envelope)
             }
+            Input::Message { topic, envelope } if topic == self.operations => {
+                topology::Input::Operation(envelope)
+            }
+            Input::Admitted => topology::Input::Admitted,
             Input::Message { topic, envelope } => topology::Input::Reply { topic, envelope },
             Input::Deadline { resumed_at } => topology::Input::Deadline { resumed_at },
         };
-        Ok(matches!(self.machine.apply(key, state, input, now, outputs)?, Applied::Changed))
+        Ok(matches!(self.machine.apply(gates, key, state, input, now, outputs)?, Applied::Changed))
     }
 
     fn deadline(state: &Saga) -> Option<Timestamp> {
         state.deadline()
+    }
+
+    fn is_queued(state: &Saga) -> bool {
+        state.is_gated()
+    }
+
+    fn recall(&self, gates: &mut Gates, key: &str, state: &Saga, now: Timestamp) {
+        self.machine.recall(gates, key, state, now);
+    }
+
+    fn next_admitted(gates: &mut Gates, now: Timestamp) -> Option<String> {
+        gates.next_admitted(now).map(|key| key.as_ref().to_owned())
+    }
+
+    fn has_admissions(gates: &Gates, now: Timestamp) -> bool {
+        gates.has_admissions(now)
     }
 }
 

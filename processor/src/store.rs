@@ -1,9 +1,10 @@
 //! The seam to RocksDB. One database holds the committed state of all of an instance's tasks.
 
-use crate::{Error, format};
+use crate::Error;
+use crate::format::{self, Marks};
 use rocksdb::{
-    BlockBasedOptions, Cache, DB, DBCompressionType, DBPinnableSlice, LogLevel, Options, ReadOptions,
-    WriteBatch,
+    BlockBasedOptions, Cache, DB, DBCompressionType, DBPinnableSlice, DBRawIterator, LogLevel, Options,
+    ReadOptions, WriteBatch,
 };
 use sagastream_proto::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,8 @@ enum Row {
     State = 2,
     /// A deadline, then the machine's key. Holds nothing.
     Timer = 3,
+    /// The key of a state that is in a queue. Holds nothing, and may outlive its reason.
+    Queued = 4,
 }
 
 const PREFIX_BYTES: usize = 5;
@@ -102,10 +105,7 @@ impl Store {
         until: Timestamp,
         limit: usize,
     ) -> Result<(Vec<Timer>, Option<Timer>), Error> {
-        let mut bounds = ReadOptions::default();
-        bounds.set_iterate_upper_bound(new_row_key(Row::Timer, task + 1, &[]));
-        let mut rows = self.db.raw_iterator_opt(bounds);
-        rows.seek(new_row_key(Row::Timer, task, &[&from.at.millis().to_be_bytes(), from.key.as_bytes()]));
+        let mut rows = self.scan(Row::Timer, task, &[&from.at.millis().to_be_bytes(), from.key.as_bytes()]);
         let mut due = Vec::new();
         while let Some(row) = rows.key() {
             let timer = row[PREFIX_BYTES..]
@@ -125,16 +125,35 @@ impl Store {
         Ok((due, None))
     }
 
+    /// The keys of a task's states that may be in a queue.
+    pub(crate) fn queued(&self, task: u32) -> Result<Vec<String>, Error> {
+        let (mut rows, mut keys) = (self.scan(Row::Queued, task, &[]), Vec::new());
+        while let Some(row) = rows.key() {
+            keys.push(String::from_utf8_lossy(&row[PREFIX_BYTES..]).into_owned());
+            rows.next();
+        }
+        rows.status()?;
+        Ok(keys)
+    }
+
+    fn scan(&self, row: Row, task: u32, from: &[&[u8]]) -> DBRawIterator<'_> {
+        let mut bounds = ReadOptions::default();
+        bounds.set_iterate_upper_bound(new_row_key(row, task + 1, &[]));
+        let mut rows = self.db.raw_iterator_opt(bounds);
+        rows.seek(new_row_key(row, task, from));
+        rows
+    }
+
     /// Applies all of the changes or none. Losing the last writes to a power cut is safe, because the
     /// changelog has them.
-    pub(crate) fn write(&self, changes: Changes) -> Result<(), Error> {
-        Ok(self.db.write(changes.batch)?)
+    pub(crate) fn write(&self, changes: Changes<'_>) -> Result<(), Error> {
+        Ok(self.db.write(changes.into_batch())?)
     }
 
     /// Deletes all of a task's rows.
     pub(crate) fn wipe(&self, task: u32) -> Result<(), Error> {
         let mut batch = WriteBatch::default();
-        for row in [Row::Progress, Row::State, Row::Timer] {
+        for row in [Row::Progress, Row::State, Row::Timer, Row::Queued] {
             batch.delete_range(new_row_key(row, task, &[]), new_row_key(row, task + 1, &[]));
         }
         self.db.write(batch)?;
@@ -144,23 +163,45 @@ impl Store {
 }
 
 /// Changes to one task's rows. RocksDB takes them fastest in the order of their keys.
-pub(crate) struct Changes {
+pub(crate) struct Changes<'a> {
     task: u32,
     batch: WriteBatch,
     key: Vec<u8>,
+    /// Index rows come after the states, each with whether it is put or deleted.
+    timers: Vec<(Timestamp, &'a [u8], bool)>,
+    queued: Vec<(&'a [u8], bool)>,
 }
 
-impl Changes {
+impl<'a> Changes<'a> {
     pub(crate) fn new(task: u32) -> Self {
-        Self { task, batch: WriteBatch::default(), key: Vec::new() }
+        Self { task, batch: WriteBatch::default(), key: Vec::new(), timers: Vec::new(), queued: Vec::new() }
     }
 
     pub(crate) fn set_state(&mut self, key: &[u8], value: Option<&[u8]>) {
         self.set(Row::State, &[key], value);
     }
 
-    pub(crate) fn set_timer(&mut self, at: Timestamp, key: &[u8], present: bool) {
-        self.set(Row::Timer, &[&at.millis().to_be_bytes(), key], present.then_some(&[]));
+    /// Replaces the index rows of `old` with those of `new`.
+    pub(crate) fn set_marks(&mut self, key: &'a [u8], old: Marks, new: Marks) {
+        if old.deadline != new.deadline {
+            self.timers.extend(old.deadline.map(|at| (at, key, false)));
+            self.timers.extend(new.deadline.map(|at| (at, key, true)));
+        }
+        if old.queued != new.queued {
+            self.queued.push((key, new.queued));
+        }
+    }
+
+    fn into_batch(mut self) -> WriteBatch {
+        // The sort is stable, so that the keys of one deadline stay in order.
+        self.timers.sort_by_key(|&(at, ..)| at);
+        for (at, key, present) in std::mem::take(&mut self.timers) {
+            self.set(Row::Timer, &[&at.millis().to_be_bytes(), key], present.then_some(&[]));
+        }
+        for (key, present) in std::mem::take(&mut self.queued) {
+            self.set(Row::Queued, &[key], present.then_some(&[]));
+        }
+        self.batch
     }
 
     pub(crate) fn set_progress(&mut self, progress: &Progress) {

@@ -1,7 +1,7 @@
 //! The loop: take input, run the machine, commit one transaction, and only then touch the store.
 //!
-//! A transaction covers whichever tasks had work. So batches are small
-//! when the instance is idle and grow under load, with no interval to tune.
+//! A transaction covers whichever tasks had work. So batches are small when the instance is idle and
+//! grow under load, with no interval to tune.
 
 use crate::board::Lease;
 use crate::instance::Instance;
@@ -21,16 +21,16 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>, producers: &Producers) -> 
         let now = Timestamp::now();
         for Lease { task, inbox, queries, .. } in &mut leases {
             for query in queries.drain(..) {
-                (query.answer)(&instance.machine, task.state(&query.key)?);
+                task.answer(query)?;
             }
-            task.step(&instance.machine, inbox, now, &mut outputs)?;
+            task.step(inbox, now, &mut outputs)?;
         }
 
         let mut checkpoints = Vec::new();
         if !outputs.is_empty() {
             let mut producer = producers.take();
             let began = Instant::now();
-            match producer.commit(&outputs, &generation) {
+            match producer.commit(&outputs, generation) {
                 Ok(offsets) => checkpoints = offsets,
                 Err(doubt) => {
                     tracing::warn!(%doubt, tasks = leases.len(), "a transaction is in doubt; its tasks are restored");

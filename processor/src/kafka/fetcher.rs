@@ -1,7 +1,7 @@
 //! Reads the inputs of the running tasks, and queues their records on the board.
 
 use super::{origin, position_list};
-use crate::board::{Barrier, Route, Ticket};
+use crate::board::{Barrier, Board, Route, Ticket};
 use crate::inbox::{Batch, Item, Record};
 use crate::instance::Instance;
 use crate::{Error, Machine};
@@ -45,7 +45,7 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
     let mut fetcher = Fetcher { consumer, feeds: (0..instance.layout.tasks).map(|_| None).collect() };
     let (mut followed_at, mut skipped_at) = (Instant::now(), Instant::now());
     while instance.board.goes_on() {
-        fetcher.read()?;
+        fetcher.read(&instance.board)?;
         if followed_at.elapsed() >= POLL {
             followed_at = Instant::now();
             let (routes, barriers) = instance.board.routes();
@@ -91,7 +91,7 @@ impl Fetcher {
     }
 
     /// Waits for a record, then takes those that are already there.
-    fn read(&mut self) -> Result<(), Error> {
+    fn read<M: Machine>(&mut self, board: &Board<M>) -> Result<(), Error> {
         let (mut wait, mut bytes) = (POLL, 0);
         while bytes < MAX_ROUND_BYTES
             && let Some(polled) = self.consumer.poll(wait)
@@ -102,9 +102,8 @@ impl Fetcher {
                     let task = message.partition() as usize % self.feeds.len();
                     self.feeds[task].iter_mut().for_each(|feed| feed.push(&message));
                 }
-                Err(error @ KafkaError::MessageConsumption(RDKafkaErrorCode::AutoOffsetReset)) => {
-                    return Err(Error::InputLost(error.to_string()));
-                }
+                // A position has fallen off its log. Restoring finds which, and says so.
+                Err(KafkaError::MessageConsumption(RDKafkaErrorCode::AutoOffsetReset)) => board.close_all(),
                 Err(error @ KafkaError::MessageConsumptionFatal(_)) => return Err(error.into()),
                 // The client has logged it, and tries again by itself.
                 Err(_) => {}

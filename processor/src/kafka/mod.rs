@@ -1,11 +1,13 @@
 //! The seam to Kafka: nothing outside this module holds a client.
 
 mod bounds;
+pub(crate) mod definitions;
 pub(crate) mod fetcher;
 pub(crate) mod membership;
 mod native;
 mod origin;
 pub(crate) mod restorer;
+mod survey;
 mod transactions;
 
 pub(crate) use bounds::{Bound, Bounds};

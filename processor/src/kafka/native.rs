@@ -66,7 +66,7 @@ unsafe impl Send for Producer {}
 
 impl Producer {
     pub(super) fn new(config: &ClientConfig) -> Result<Self, Doubt> {
-        let config = config.create_native_config()?;
+        let config = config.create_native_config().map_err(Doubt::of)?;
         let mut message = [0 as c_char; 512];
         // SAFETY: the callbacks have the signatures asked for. The new client takes over a copy of the
         // configuration, which stays ours to destroy if it fails; it then leaves a C string in `message`.
@@ -95,7 +95,7 @@ impl Producer {
         if let Some(&(_, topic)) = self.topics.iter().find(|(known, _)| known == name) {
             return Ok(topic);
         }
-        let c_name = CString::new(name).map_err(|error| Doubt(error.to_string()))?;
+        let c_name = CString::new(name).map_err(Doubt::of)?;
         // SAFETY: the client is alive and copies the name.
         let topic =
             unsafe { sys::rd_kafka_topic_new(self.client.as_ptr(), c_name.as_ptr(), ptr::null_mut()) };

@@ -1,42 +1,43 @@
 //! Takes over tasks: waits out their last owner, replays their changelogs, and sets them running.
 
-use super::{Bound, partition_list};
+use super::partition_list;
+use super::survey::{Survey, current_program, survey};
 use crate::board::Ticket;
-use crate::changelog::{Checkpoint, Position};
+use crate::changelog::{Checkpoint, Extent};
 use crate::instance::Instance;
+use crate::program::Program;
 use crate::replay::{Replay, Replayed};
 use crate::task::Task;
 use crate::{Error, Machine};
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{Message, Offset};
 use sagastream_proto::Timestamp;
 use sagastream_transport::Quiet;
+use sagastream_transport::telemetry::with_causes;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const POLL: Duration = Duration::from_millis(10);
 const MAX_ROUND_RECORDS: u64 = 20_000;
-const OFFSETS_PATIENCE: Duration = Duration::from_secs(1);
 const REPORT_INTERVAL: Duration = Duration::from_secs(5);
 
 /// One task that is being restored.
-struct Restore {
+struct Restore<M> {
     ticket: Ticket,
     replay: Replay,
     /// The changelog's high watermark, once the last owner could write no more.
     end_offset: i64,
     next_offset: i64,
-    /// Each input at its beginning, for those that the checkpoint does not name.
-    beginnings: Vec<Position>,
+    program: Arc<Program<M>>,
+    inputs: Vec<Extent>,
 }
 
 struct Restorer<'a, M: Machine> {
     instance: &'a Instance<M>,
     consumer: BaseConsumer<Quiet>,
     /// By changelog partition.
-    restores: BTreeMap<i32, Restore>,
+    restores: BTreeMap<i32, Restore<M>>,
 }
 
 pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
@@ -54,11 +55,11 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
         restorer.finish()?;
 
         let idle = restorer.restores.is_empty();
-        if idle && waiting.is_none() {
-            reported_at = Instant::now();
-        } else if reported_at.elapsed() >= REPORT_INTERVAL {
+        if reported_at.elapsed() >= REPORT_INTERVAL {
             reported_at = Instant::now();
             restorer.report(waiting);
+            // A newer instance's participants may answer on the partitions of any task.
+            current_program(instance).map(drop).or_else(|error| error.if_passing().map(drop))?;
         }
         if !instance.board.rest(if idle { Duration::from_millis(100) } else { Duration::ZERO }) {
             return Ok(());
@@ -68,51 +69,25 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
 
 impl<M: Machine> Restorer<'_, M> {
     /// Starts to restore the tasks, or hands them back and returns why they must wait.
-    fn begin(&mut self, tickets: &[Ticket]) -> Result<Option<KafkaError>, Error> {
+    fn begin(&mut self, tickets: &[Ticket]) -> Result<Option<Error>, Error> {
         let Instance { board, layout, store, .. } = self.instance;
-        let surveyed = match self.survey(tickets) {
+        let (program, surveyed) = match survey(self.instance, &self.consumer, tickets) {
             Ok(surveyed) => surveyed,
             Err(error) => {
                 tickets.iter().for_each(|&ticket| board.restored(ticket, None));
-                return Ok(Some(error));
+                return error.if_passing().map(Some);
             }
         };
-        for (&ticket, (end_offset, beginnings)) in tickets.iter().zip(surveyed) {
+        for (&ticket, Survey { changelog_end: end_offset, inputs }) in tickets.iter().zip(surveyed) {
             let replay = Replay::start(ticket.task, store.clone(), Timestamp::now())?;
             let (partition, next_offset) = (ticket.task.cast_signed(), replay.first_offset());
             let from = partition_list([(layout.changelog.as_str(), partition, Offset::Offset(next_offset))])?;
             self.consumer.incremental_assign(&from)?;
-            self.restores.insert(partition, Restore { ticket, replay, end_offset, next_offset, beginnings });
+            let program = Arc::clone(&program);
+            self.restores
+                .insert(partition, Restore { ticket, replay, end_offset, next_offset, program, inputs });
         }
         Ok(None)
-    }
-
-    /// Where each task's changelog ends, and where its inputs begin.
-    fn survey(&self, tickets: &[Ticket]) -> KafkaResult<Vec<(i64, Vec<Position>)>> {
-        let Instance { layout, bounds, .. } = self.instance;
-        let partitions = || tickets.iter().map(|ticket| ticket.task.cast_signed());
-        // A former owner's transaction can still commit if its offsets were accepted before the rebalance.
-        // Kafka withholds those offsets until it has ended, and only then is the changelog's end final.
-        let pending = partition_list(
-            partitions().map(|partition| (layout.forwarded.as_str(), partition, Offset::Invalid)),
-        )?;
-        self.consumer
-            .committed_offsets(pending, OFFSETS_PATIENCE)?
-            .elements()
-            .iter()
-            .try_for_each(|offset| offset.error())?;
-        let ends =
-            bounds.of(partitions().map(|partition| (layout.changelog.as_str(), partition)), Bound::End)?;
-
-        let inputs = tickets.iter().flat_map(|ticket| layout.inputs_of(ticket.task));
-        let mut beginnings = bounds.of(inputs, Bound::Beginning)?.into_iter();
-        let positions = tickets.iter().map(|ticket| {
-            let inputs = layout.inputs_of(ticket.task).zip(beginnings.by_ref());
-            inputs
-                .map(|((topic, partition), offset)| Position { topic: topic.to_owned(), partition, offset })
-                .collect()
-        });
-        Ok(ends.into_iter().zip(positions).collect())
     }
 
     fn read(&mut self) -> Result<(), Error> {
@@ -151,12 +126,21 @@ impl<M: Machine> Restorer<'_, M> {
     /// Hands back the tasks that are restored, or that the instance has lost meanwhile.
     fn finish(&mut self) -> Result<(), Error> {
         let Instance { board, layout, store, .. } = self.instance;
-        let is_over = |_: &i32, restore: &mut Restore| {
+        let on_loss = |loss: Error| {
+            if !self.instance.accept_lost_input {
+                return Err(loss);
+            }
+            tracing::warn!("going on, although {loss}");
+            Ok(())
+        };
+        let is_over = |_: &i32, restore: &mut Restore<M>| {
             restore.next_offset >= restore.end_offset
                 || restore.replay.is_futile()
                 || !board.is_current(restore.ticket)
         };
-        for (partition, Restore { ticket, replay, beginnings, .. }) in self.restores.extract_if(.., is_over) {
+        for (partition, Restore { ticket, replay, program, inputs, .. }) in
+            self.restores.extract_if(.., is_over)
+        {
             self.consumer.incremental_unassign(&partition_list([(
                 layout.changelog.as_str(),
                 partition,
@@ -164,13 +148,11 @@ impl<M: Machine> Restorer<'_, M> {
             )])?)?;
             let now = Timestamp::now();
             let task = match board.is_current(ticket).then(|| replay.finish(now)).transpose()? {
-                Some(Replayed::Whole(last)) => Some(Task::new(
-                    ticket.task,
-                    Arc::clone(layout),
-                    store.clone(),
-                    Checkpoint::resume(last, beginnings),
-                    now,
-                )),
+                Some(Replayed::Whole(last)) => {
+                    let checkpoint = Checkpoint::resume(last.clone(), inputs, on_loss)?;
+                    let is_logged = last.as_ref() == Some(&checkpoint);
+                    Some(Task::open(ticket.task, program, store.clone(), checkpoint, is_logged, now)?)
+                }
                 Some(Replayed::Wiped(reason)) => {
                     tracing::warn!(task = ticket.task, "the local state is rebuilt: {reason}");
                     None
@@ -182,9 +164,12 @@ impl<M: Machine> Restorer<'_, M> {
         Ok(())
     }
 
-    fn report(&self, waiting: Option<KafkaError>) {
+    fn report(&self, waiting: Option<Error>) {
         if let Some(error) = waiting {
-            tracing::warn!(%error, "tasks wait for Kafka, or for their last owner's transaction to end");
+            tracing::warn!(
+                error = with_causes(&error),
+                "tasks wait for Kafka, or for their last owner's transaction to end"
+            );
         }
         if !self.restores.is_empty() {
             let records_left: i64 =

@@ -3,8 +3,11 @@
 use super::native::{Generation, Producer};
 use super::{origin, position_list};
 use crate::outputs::Outputs;
+use rdkafka::TopicPartitionList;
 use sagastream_proto::CONTENT_TYPE_HEADER;
 use sagastream_transport::KafkaSettings;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 /// How long a dead instance's open transaction holds up the readers of its outputs, at most, before the
@@ -12,20 +15,22 @@ use std::time::Duration;
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
 
-/// Why a transaction may or may not have committed. Its producer must not be used again.
+/// Why a transaction may or may not have committed.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct Doubt(pub(super) String);
 
-impl From<rdkafka::error::KafkaError> for Doubt {
-    fn from(error: rdkafka::error::KafkaError) -> Self {
+impl Doubt {
+    pub(super) fn of(error: impl std::error::Error) -> Self {
         Self(error.to_string())
     }
 }
 
 pub(crate) struct Transactions {
     id: String,
-    producer: Producer,
+    /// Gone after a doubt.
+    producer: Option<Producer>,
+    courier: Courier,
 }
 
 impl Transactions {
@@ -48,20 +53,21 @@ impl Transactions {
         for topic in topics {
             producer.topic(topic)?;
         }
-        Ok(Self { id: id.to_owned(), producer })
+        Ok(Self { id: id.to_owned(), producer: Some(producer), courier: Courier::start()? })
     }
 
     pub(crate) fn into_id(self) -> String {
         self.id
     }
 
-    /// Returns each task's number with the changelog offset of its checkpoint.
+    /// Returns each task's number with the changelog offset of its checkpoint. After a doubt, connect anew.
     pub(crate) fn commit(
         &mut self,
         outputs: &Outputs,
-        generation: &Generation,
+        generation: Arc<Generation>,
     ) -> Result<Vec<(u32, i64)>, Doubt> {
-        let producer = &mut self.producer;
+        let mut producer =
+            self.producer.take().ok_or_else(|| Doubt("the producer has failed before".into()))?;
         producer.begin()?;
         let mut headers = Vec::new();
         for record in outputs.records() {
@@ -72,7 +78,44 @@ impl Transactions {
                 .extend(address.origin.as_deref().map(|from| (origin::HEADER, origin::write(from).into())));
             producer.produce(&record, &headers)?;
         }
-        producer.send_offsets(&position_list(&outputs.offsets)?, generation, TRANSACTION_TIMEOUT)?;
-        producer.commit(TRANSACTION_TIMEOUT)
+        let offsets = position_list(&outputs.offsets).map_err(Doubt::of)?;
+        let mut producer = self.courier.send_offsets(producer, offsets, generation)?;
+        let checkpoints = producer.commit(TRANSACTION_TIMEOUT)?;
+        self.producer = Some(producer);
+        Ok(checkpoints)
+    }
+}
+
+/// A thread that sends offsets, and can be given up on. If the group's coordinator goes away at the
+/// wrong moment, librdkafka's call ignores its timeout and may never return (its issue 5456). The
+/// thread never commits, so a transaction that was given up cannot commit later.
+struct Courier {
+    errands: Sender<(Producer, TopicPartitionList, Arc<Generation>)>,
+    results: Receiver<Result<Producer, Doubt>>,
+}
+
+impl Courier {
+    fn start() -> Result<Self, Doubt> {
+        let ((errands, taken), (report, results)) = (channel::<(Producer, _, Arc<_>)>(), channel());
+        let run = move || {
+            for (mut producer, offsets, generation) in taken {
+                let sent = producer.send_offsets(&offsets, &generation, TRANSACTION_TIMEOUT);
+                // With nobody waiting, the producer is dropped here.
+                drop(report.send(sent.map(|()| producer)));
+            }
+        };
+        std::thread::Builder::new().name("courier".into()).spawn(run).map_err(Doubt::of)?;
+        Ok(Self { errands, results })
+    }
+
+    fn send_offsets(
+        &self,
+        producer: Producer,
+        offsets: TopicPartitionList,
+        generation: Arc<Generation>,
+    ) -> Result<Producer, Doubt> {
+        self.errands.send((producer, offsets, generation)).map_err(Doubt::of)?;
+        let unanswered = |_| Doubt("the group's coordinator did not take the offsets in time".into());
+        self.results.recv_timeout(TRANSACTION_TIMEOUT).map_err(unanswered)?
     }
 }

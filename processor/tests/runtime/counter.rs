@@ -1,4 +1,5 @@
-//! A machine that knows nothing of sagas: it counts each key's messages, and can set a reminder.
+//! A machine that knows nothing of sagas: it counts each key's messages, and can set a reminder or
+//! wait in line.
 
 use sagastream_processor::{Input, Machine, Outputs};
 use sagastream_proto::{Envelope, Timestamp};
@@ -7,8 +8,10 @@ use std::time::Duration;
 
 pub(crate) const REMINDER: Duration = Duration::from_secs(4);
 
+#[derive(Clone)]
 pub(crate) struct Counter {
-    pub input: String,
+    /// The first is its own, and stands for its definition. The rest are those of stored definitions.
+    pub inputs: Vec<String>,
     pub output: String,
 }
 
@@ -16,6 +19,14 @@ pub(crate) struct Counter {
 pub(crate) struct Count {
     pub total: u64,
     reminder: Option<Timestamp>,
+    in_line: bool,
+}
+
+/// The keys of one task that wait until it gets an `Open`.
+#[derive(Default)]
+pub(crate) struct Line {
+    keys: Vec<String>,
+    open: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -24,10 +35,20 @@ pub(crate) struct UnknownType(String);
 
 impl Machine for Counter {
     type State = Count;
+    type Queues = Line;
     type Rejection = UnknownType;
 
+    fn definitions(&self) -> Vec<(String, Vec<u8>)> {
+        vec![(self.inputs[0].clone(), self.inputs[0].clone().into())]
+    }
+
+    fn with_stored(&self, definitions: &[Vec<u8>]) -> Result<Self, String> {
+        let inputs = definitions.iter().map(|bytes| String::from_utf8(bytes.clone()).unwrap()).collect();
+        Ok(Self { inputs, ..self.clone() })
+    }
+
     fn input_topics(&self) -> Vec<String> {
-        vec![self.input.clone()]
+        self.inputs.clone()
     }
 
     fn output_topics(&self) -> Vec<String> {
@@ -40,6 +61,7 @@ impl Machine for Counter {
 
     fn apply(
         &self,
+        line: &mut Line,
         key: &str,
         state: &mut Option<Count>,
         input: Input<'_>,
@@ -48,10 +70,14 @@ impl Machine for Counter {
     ) -> Result<bool, UnknownType> {
         let kind = match input {
             Input::Message { topic, envelope } => {
-                assert_eq!(topic, self.input, "a message keeps its topic, even when forwarded");
+                assert!(
+                    self.inputs.iter().any(|input| input == topic),
+                    "a message keeps its topic, even when forwarded"
+                );
                 &*envelope.kind
             }
             Input::Deadline { .. } => "Due",
+            Input::Admitted => "Served",
         };
         match kind {
             "Add" => {
@@ -60,6 +86,12 @@ impl Machine for Counter {
             }
             "Remind" => state.get_or_insert_default().reminder = Some(now + REMINDER),
             "Dismiss" | "Due" => state.get_or_insert_default().reminder = None,
+            "Queue" => {
+                state.get_or_insert_default().in_line = true;
+                line.keys.push(key.into());
+            }
+            "Served" => state.get_or_insert_default().in_line = false,
+            "Open" => line.open = true,
             "Forget" => *state = None,
             other => return Err(UnknownType(other.into())),
         }
@@ -78,5 +110,21 @@ impl Machine for Counter {
 
     fn deadline(state: &Count) -> Option<Timestamp> {
         state.reminder
+    }
+
+    fn is_queued(state: &Count) -> bool {
+        state.in_line
+    }
+
+    fn recall(&self, line: &mut Line, key: &str, _: &Count, _: Timestamp) {
+        line.keys.push(key.into());
+    }
+
+    fn next_admitted(line: &mut Line, _: Timestamp) -> Option<String> {
+        line.keys.pop_if(|_| line.open)
+    }
+
+    fn has_admissions(line: &Line, _: Timestamp) -> bool {
+        line.open && !line.keys.is_empty()
     }
 }

@@ -68,7 +68,7 @@ async fn a_record_of_an_aborted_transaction_is_never_processed() -> Result<()> {
 }
 
 #[tokio::test]
-async fn input_that_expired_unread_stops_the_instance() -> Result<()> {
+async fn input_that_expired_unread_stops_the_instance_until_that_is_accepted() -> Result<()> {
     let (mut rig, state) = (Rig::new("expired").await?, tempdir()?);
     let instance = rig.start(state.path()).await?;
     rig.send("a", "Add");
@@ -84,6 +84,15 @@ async fn input_that_expired_unread_stops_the_instance() -> Result<()> {
 
     let instance = rig.launch(state.path()).await?;
     tokio::time::timeout(PATIENCE, instance.stopping()).await?;
-    assert!(matches!(instance.stop(), Err(Error::InputLost(_))));
+    assert!(matches!(instance.stop(), Err(Error::InputLost { offset: 1, .. })));
+    drop(instance);
+
+    for (count, accept_lost_input) in [(2, true), (3, false)] {
+        rig.accept_lost_input = accept_lost_input;
+        let _instance = rig.start(state.path()).await?;
+        rig.send("a", "Add");
+        rig.hear(count).await?;
+    }
+    rig.assert_counted(1, 3);
     Ok(())
 }

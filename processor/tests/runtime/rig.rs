@@ -20,6 +20,7 @@ pub(crate) struct Rig {
     pub kafka: KafkaSettings,
     pub app: String,
     pub input: String,
+    pub accept_lost_input: bool,
     producer: ThreadedProducer<DefaultProducerContext>,
     reader: BaseConsumer,
     /// What the machine has said for each key, in order.
@@ -56,6 +57,7 @@ impl Rig {
             kafka,
             app: app.into(),
             input,
+            accept_lost_input: false,
             producer,
             reader,
             said: BTreeMap::new(),
@@ -64,9 +66,13 @@ impl Rig {
     }
 
     pub(crate) async fn launch(&self, state_dir: &Path) -> Result<Instance> {
-        let settings =
-            Settings { app: self.app.clone(), kafka: self.kafka.clone(), state_dir: state_dir.into() };
-        let machine = Counter { input: self.input.clone(), output: format!("{}.out", self.app) };
+        let settings = Settings {
+            app: self.app.clone(),
+            kafka: self.kafka.clone(),
+            state_dir: state_dir.into(),
+            accept_lost_input: self.accept_lost_input,
+        };
+        let machine = Counter { inputs: vec![self.input.clone()], output: format!("{}.out", self.app) };
         Ok(Processor::start(settings, machine).await?)
     }
 

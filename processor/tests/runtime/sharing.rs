@@ -54,3 +54,15 @@ async fn a_broker_restart_loses_and_repeats_nothing() -> Result<()> {
     rig.assert_counted(KEYS, 100);
     Ok(())
 }
+
+#[tokio::test]
+async fn an_instance_learns_a_definition_that_another_stored_while_it_ran() -> Result<()> {
+    let (mut rig, old_folder, new_folder) = (Rig::new("versions").await?, tempdir()?, tempdir()?);
+    let _old = rig.start(old_folder.path()).await?;
+    rig.input = "versions.new-input".into();
+    drop(rig.launch(new_folder.path()).await?);
+    rig.add_to(KEYS);
+    rig.hear(KEYS).await?;
+    rig.assert_counted(KEYS, 1);
+    Ok(())
+}

@@ -66,3 +66,23 @@ async fn two_instances_cannot_share_a_folder() -> Result<()> {
     assert!(matches!(refusal.downcast_ref(), Some(Error::StateFolder { .. })), "{refusal}");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_restored_task_recalls_who_is_queued_and_nobody_else() -> Result<()> {
+    let (mut rig, first, second) = (Rig::new("queues").await?, tempdir()?, tempdir()?);
+    // The first folder last saw the key in line, and must not serve it again.
+    let mut heard = 0;
+    for (folder, kind, said) in
+        [(&first, "Queue", 1), (&first, "Add", 1), (&second, "Open", 2), (&first, "Open", 1)]
+    {
+        let _instance = rig.start(folder.path()).await?;
+        rig.send("a", kind);
+        heard += said;
+        rig.hear(heard).await?;
+    }
+    let _instance = rig.start(first.path()).await?;
+    rig.send("a", "Add");
+    rig.hear(heard + 1).await?;
+    assert_eq!(rig.said["a"], ["Queue 0", "Add 1", "Open 1", "Served 1", "Open 1", "Add 2"]);
+    Ok(())
+}

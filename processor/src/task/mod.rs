@@ -1,16 +1,18 @@
 //! One task: the machine's states for one share of the keys. It turns input into the contents of a
 //! transaction, and knows nothing of Kafka's clients or of threads.
 
+mod detours;
+
+use crate::board::Query;
 use crate::cache::{Cache, Handle};
 use crate::changelog::{CHECKPOINT_KEY, Checkpoint, Position};
 use crate::inbox::{CaughtUp, Inbox, Item, Record};
-use crate::layout::Layout;
 use crate::outputs::{Address, Outputs};
+use crate::program::Program;
 use crate::store::{Progress, Store};
 use crate::{Error, Input, Machine, format};
 use sagastream_proto::{Envelope, Timestamp};
 use sagastream_transport::telemetry::with_causes;
-use sagastream_transport::{Attempt, DeadLetter, MAX_RECORD_BYTES, Origin};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,8 +26,9 @@ const MAX_CACHE_BYTES: usize = 8 << 20;
 
 pub(crate) struct Task<M: Machine> {
     number: u32,
-    layout: Arc<Layout>,
+    program: Arc<Program<M>>,
     cache: Cache<M>,
+    queues: M::Queues,
     /// The positions to commit next. The first is of the task's own partition of `forwarded`.
     checkpoint: Checkpoint,
     /// The indexes of the positions that have moved since the last transaction.
@@ -42,27 +45,32 @@ pub(crate) struct Task<M: Machine> {
 }
 
 impl<M: Machine> Task<M> {
-    /// The store must hold the task's whole changelog, which ends in `checkpoint`.
-    pub(crate) fn new(
+    /// The store must hold the task's whole changelog. Unless that ends in `checkpoint`, the first step
+    /// logs it.
+    pub(crate) fn open(
         number: u32,
-        layout: Arc<Layout>,
+        program: Arc<Program<M>>,
         store: Store,
         checkpoint: Checkpoint,
+        is_logged: bool,
         now: Timestamp,
-    ) -> Self {
-        Self {
+    ) -> Result<Self, Error> {
+        let (cache, mut queues) = (Cache::new(number, store), M::Queues::default());
+        cache.visit_queued(|key, state| program.machine.recall(&mut queues, key, state, now))?;
+        Ok(Self {
             number,
-            layout,
-            cache: Cache::new(number, store),
+            program,
+            cache,
+            queues,
+            moved: if is_logged { Vec::new() } else { (0..checkpoint.inputs.len()).collect() },
             checkpoint,
-            moved: Vec::new(),
             caught_up_as_of: Timestamp::default(),
             resumed_at: now,
             logged: None,
             settling: None,
             stored_at: now,
             changed_bytes: 0,
-        }
+        })
     }
 
     pub(crate) fn number(&self) -> u32 {
@@ -73,17 +81,18 @@ impl<M: Machine> Task<M> {
         &self.checkpoint.inputs
     }
 
-    /// A key's committed state. Not to be called between [`Task::step`] and [`Task::committed`].
-    pub(crate) fn state(&mut self, key: &str) -> Result<Option<&M::State>, Error> {
-        let handle = self.cache.load(key)?;
-        Ok(self.cache.get_mut(handle).1.as_ref())
+    /// Not to be called between [`Task::step`] and [`Task::committed`], when states are not committed.
+    pub(crate) fn answer(&mut self, query: Query<M>) -> Result<(), Error> {
+        let handle = self.cache.load(&query.key)?;
+        (query.answer)(&self.program.machine, self.cache.get_mut(handle).1.as_ref());
+        Ok(())
     }
 
-    /// Runs the machine on as much of `inbox` as fits a transaction, and on the timers that are due.
+    /// Runs the machine on as much of `inbox` as fits a transaction, then on the timers that are due,
+    /// then on the keys whose turn in a queue has come.
     /// Once `outputs` is committed call [`Task::committed`]; if it may not be, drop the task.
     pub(crate) fn step(
         &mut self,
-        machine: &M,
         inbox: &mut Inbox,
         now: Timestamp,
         outputs: &mut Outputs,
@@ -98,7 +107,7 @@ impl<M: Machine> Task<M> {
             && let Some(item) = inbox.pop()
         {
             match item {
-                Item::Record(record) => self.take_record(machine, record, now, outputs)?,
+                Item::Record(record) => self.take_record(record, now, outputs)?,
                 Item::Skipped { input, to_offset } => self.advance(input, to_offset),
                 Item::CaughtUp(CaughtUp { as_of, brokers_back_at }) => {
                     self.caught_up_as_of = as_of;
@@ -109,11 +118,20 @@ impl<M: Machine> Task<M> {
         if self.has_due_timers() {
             for handle in self.cache.take_due(self.caught_up_as_of, MAX_STEP_TIMERS)? {
                 if has_room(self, outputs) {
-                    self.fire(machine, handle, now, outputs)?;
+                    // The clock may have been set back since the deadline was seen to pass.
+                    let (input, now) =
+                        (Input::Deadline { resumed_at: self.resumed_at }, now.max(self.caught_up_as_of));
+                    self.prompt(handle, input, now, outputs)?;
                 } else {
                     self.cache.postpone(handle);
                 }
             }
+        }
+        while has_room(self, outputs)
+            && let Some(key) = M::next_admitted(&mut self.queues, now)
+        {
+            let handle = self.cache.load(&key)?;
+            self.prompt(handle, Input::Admitted, now, outputs)?;
         }
         self.log(outputs, before_bytes);
         Ok(())
@@ -121,7 +139,6 @@ impl<M: Machine> Task<M> {
 
     fn take_record(
         &mut self,
-        machine: &M,
         record: Record<'_>,
         now: Timestamp,
         outputs: &mut Outputs,
@@ -135,7 +152,7 @@ impl<M: Machine> Task<M> {
                 return Ok(());
             }
         };
-        let owner = self.layout.task_of(&envelope.saga_id);
+        let owner = self.program.layout.task_of(&envelope.saga_id);
         if owner != self.number {
             self.forward(&record, &envelope.saga_id, owner, now, outputs);
             return Ok(());
@@ -146,7 +163,14 @@ impl<M: Machine> Task<M> {
             .as_ref()
             .map_or(&self.checkpoint.inputs[record.input].topic, |origin| &origin.topic);
         let (key, state) = self.cache.get_mut(handle);
-        match machine.apply(key, state, Input::Message { topic, envelope: &envelope }, now, outputs) {
+        match self.program.machine.apply(
+            &mut self.queues,
+            key,
+            state,
+            Input::Message { topic, envelope: &envelope },
+            now,
+            outputs,
+        ) {
             Ok(true) => self.changed_bytes += self.cache.mark_changed(handle) + record.value.len(),
             Ok(false) => {}
             Err(rejection) => {
@@ -156,20 +180,21 @@ impl<M: Machine> Task<M> {
         Ok(())
     }
 
-    fn fire(
+    /// Gives the machine an input of the task's own making.
+    fn prompt(
         &mut self,
-        machine: &M,
         handle: Handle,
+        input: Input<'_>,
         now: Timestamp,
         outputs: &mut Outputs,
     ) -> Result<(), Error> {
         let (key, state) = self.cache.get_mut(handle);
-        // The clock may have been set back since the deadline was seen to pass.
-        let now = now.max(self.caught_up_as_of);
-        machine.apply(key, state, Input::Deadline { resumed_at: self.resumed_at }, now, outputs).map_err(
-            |rejection| Error::Corrupt(format!("the deadline of {key:?} was refused: {rejection}")),
-        )?;
-        self.changed_bytes += self.cache.mark_changed(handle);
+        let changed = (self.program.machine.apply(&mut self.queues, key, state, input, now, outputs))
+            .map_err(|rejection| Error::Corrupt(format!("{key:?} cannot go on: {rejection}")))?;
+        // A deadline must be logged even if it moved nothing, or its timer would be forgotten.
+        if changed || matches!(input, Input::Deadline { .. }) {
+            self.changed_bytes += self.cache.mark_changed(handle);
+        }
         Ok(())
     }
 
@@ -180,57 +205,9 @@ impl<M: Machine> Task<M> {
         }
     }
 
-    fn origin_of(&self, record: &Record<'_>) -> Origin {
-        let Position { topic, partition, .. } = &self.checkpoint.inputs[record.input];
-        let here = || Origin { topic: topic.clone(), partition: *partition, offset: record.offset };
-        record.origin.as_deref().cloned().unwrap_or_else(here)
-    }
-
-    fn forward(&self, record: &Record<'_>, key: &str, owner: u32, now: Timestamp, outputs: &mut Outputs) {
-        if key.len() + record.value.len() > MAX_RECORD_BYTES {
-            let error =
-                format!("the record has {} bytes; the limit is {MAX_RECORD_BYTES}", record.value.len());
-            return self.dead_letter(record, Some(key), error, now, outputs);
-        }
-        let address = Address {
-            partition: Some(owner.cast_signed()),
-            encoding: record.encoding,
-            origin: Some(Box::new(self.origin_of(record))),
-            written_at: record.written_at,
-            is_checkpoint: false,
-        };
-        outputs.write(&self.layout.forwarded, key.as_bytes(), address, |value| {
-            value.extend_from_slice(record.value)
-        });
-        outputs.forwarded += 1;
-    }
-
-    fn dead_letter(
-        &self,
-        record: &Record<'_>,
-        key: Option<&str>,
-        error: String,
-        now: Timestamp,
-        outputs: &mut Outputs,
-    ) {
-        let letter = DeadLetter {
-            saga_id: key.map(str::to_owned),
-            ..DeadLetter::new(
-                self.origin_of(record),
-                record.encoding,
-                record.value,
-                vec![Attempt::new(now, error)],
-            )
-        };
-        let key = key.unwrap_or_default().as_bytes();
-        outputs
-            .write(&self.layout.dead_letters, key, Address::default(), |value| value.extend(letter.encode()));
-        outputs.dead_letters += 1;
-    }
-
     /// Adds the changed states, the checkpoint and the offsets, unless the step did nothing.
     fn log(&mut self, outputs: &mut Outputs, before_bytes: usize) {
-        let changelog = &self.layout.changelog;
+        let changelog = &self.program.layout.changelog;
         let address = |is_checkpoint| Address {
             partition: Some(self.number.cast_signed()),
             is_checkpoint,
@@ -261,15 +238,21 @@ impl<M: Machine> Task<M> {
         Ok(())
     }
 
-    /// Whether a step would write to the store, even with no input.
-    pub(crate) fn store_is_due(&self, now: Timestamp) -> bool {
+    /// Whether a step would do anything, even with no input.
+    pub(crate) fn wants_step(&self, now: Timestamp) -> bool {
+        !self.moved.is_empty()
+            || self.has_due_timers()
+            || M::has_admissions(&self.queues, now)
+            || self.store_is_due(now)
+    }
+
+    fn store_is_due(&self, now: Timestamp) -> bool {
         let unstored = !self.cache.is_empty() || self.logged.is_some() || self.settling.is_some();
         // Either way round, since the clock may have been set back.
         unstored && now.since(self.stored_at).max(self.stored_at.since(now)) >= STORE_INTERVAL
     }
 
-    /// Whether a step would fire timers, even with no input.
-    pub(crate) fn has_due_timers(&self) -> bool {
+    fn has_due_timers(&self) -> bool {
         self.first_deadline().is_some_and(|deadline| deadline <= self.caught_up_as_of)
     }
 
