@@ -15,11 +15,13 @@ enum Forgery {
     Update(&'static str, &'static str),
     /// A table, and a condition.
     Delete(&'static str, &'static str),
+    /// Gives the cancelled order a refunded payment of the confirmed order's amount.
+    RefundedPayment,
     /// Gives the entries that replace the confirmed order's charge, from that and the cancelled order's id.
     Ledger(fn(Value, i64) -> Vec<Value>),
 }
 
-use Forgery::{Delete, Ledger, Update};
+use Forgery::{Delete, Ledger, RefundedPayment, Update};
 
 /// A story, what it does to the books, and all that the audit must find.
 #[rustfmt::skip]
@@ -52,7 +54,23 @@ const CASES: &[(&str, &[Forgery], &[Fault])] = &[
         &[Ledger(|charge, cancelled| {
             let late = with(charge.clone(), "orderId", json!(cancelled));
             vec![charge, late.clone(), with(late, "kind", json!("refund"))]
-        })], &[]),
+        }), RefundedPayment], &[]),
+    ("payment has no record of a refund",
+        &[Ledger(|charge, cancelled| {
+            let late = with(charge.clone(), "orderId", json!(cancelled));
+            vec![charge, late.clone(), with(late, "kind", json!("refund"))]
+        })], &[PaymentsDisagree]),
+    ("a cancelled order's charge stands, and one that was never made is refunded",
+        &[Ledger(|charge, cancelled| {
+            let late = with(charge.clone(), "orderId", json!(cancelled));
+            vec![charge, late.clone(), with(with(late, "kind", json!("refund")), "key", json!("another"))]
+        }), RefundedPayment], &[WrongRefund]),
+    ("a cancelled order was refunded twice",
+        &[Ledger(|charge, cancelled| {
+            let late = with(charge.clone(), "orderId", json!(cancelled));
+            let refund = with(late.clone(), "kind", json!("refund"));
+            vec![charge, late, refund.clone(), refund]
+        }), RefundedPayment], &[MoneyNotReturned, WrongRefund, PaymentsDisagree]),
     ("a charge belongs to no order",
         &[Ledger(|charge, _| vec![charge.clone(), with(charge, "orderId", json!(-1))])], &[Stray]),
     ("payment has no record of a charge",
@@ -131,6 +149,11 @@ impl Forger {
             Update(table, change) => self.run(table, &format!("UPDATE {table} SET {change}")).await,
             Delete(table, condition) => {
                 self.run(table, &format!("DELETE FROM {table} WHERE {condition}")).await
+            }
+            RefundedPayment => {
+                let copy =
+                    "SELECT 'late', {cancelled}, amount, currency, charge_id, 'refunded' FROM payments";
+                self.run("payments", &format!("INSERT INTO payments {copy}")).await
             }
             Ledger(replace) => {
                 let mut forged = String::new();

@@ -6,7 +6,7 @@ use sagastream_auditor::{
     Accepted, Article, Audit, Books, Catalogue, Ending, Line, Order, Progress, Storefront, Workload, audit,
     run_load,
 };
-use sagastream_proto::Encoding;
+use sagastream_proto::{Encoding, Envelope};
 use sagastream_stack::{DataFolder, Kafka, Plan, Postgres, Role, Shop, wait_for};
 use serde_json::Value;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
@@ -106,6 +106,19 @@ impl Fixture {
         wait_for(&format!("{} to be {state}", order.saga_id), probe)
             .await
             .with_context(|| self.shop.log_tails())
+    }
+
+    /// Sends a message to one of the application's topics, and waits until the processor has taken it.
+    pub(crate) async fn tell(
+        &self,
+        topic: &str,
+        saga_id: &str,
+        kind: &str,
+        fields: Envelope<'_>,
+    ) -> Result<()> {
+        let message_id = Plan::unique_prefix("message").into();
+        let message = Envelope { message_id, kind: kind.into(), saga_id: saga_id.into(), ..fields };
+        self.topics.send(&format!("order-saga.{topic}"), &message, &self.shop.plan().app()).await
     }
 
     /// A SKU's counts by the inventory service: on hand, held and sold.

@@ -8,15 +8,22 @@ use sagastream_proto::Encoding;
 use sagastream_stack::Role;
 
 #[tokio::test]
-async fn a_confirmed_order_reserves_its_stock_and_is_charged_once() -> Result<()> {
+async fn an_order_ends_as_its_stock_and_its_card_say() -> Result<()> {
     let mut it = Fixture::start().await?;
+    an_order_that_is_out_of_stock_is_rejected_and_payment_hears_nothing(&mut it).await?;
+    a_declined_order_is_cancelled_and_its_stock_comes_back(&mut it).await?;
+    a_confirmed_order_reserves_its_stock_and_is_charged_once(&mut it).await?;
+    of_two_orders_for_the_last_item_exactly_one_wins(&mut it).await
+}
+
+async fn a_confirmed_order_reserves_its_stock_and_is_charged_once(it: &mut Fixture) -> Result<()> {
     let order = it.place(last_item(1, GOOD_CARD, &[Confirmed])).await?;
 
     let saga = it.saga_in(&order, "CONFIRMED").await?;
     assert_eq!(states(&saga), ["PENDING", "STOCK_RESERVED", "CONFIRMED"]);
-    assert_eq!((&saga["sagaId"], &saga["status"]), (&order.saga_id.into(), &"completed".into()));
+    assert_eq!((&saga["sagaId"], &saga["status"]), (&order.saga_id.as_str().into(), &"completed".into()));
     assert_eq!(it.clean_audit().await?.net_charged, 395_000);
-    assert_eq!(it.topics.kinds("payment.commands")?, ["ChargePayment"]);
+    assert_eq!(it.topics.kinds_of("payment.commands", &order)?, ["ChargePayment"]);
     assert_eq!(it.stock(LAST_ITEM).await?, [0, 0, 1]);
     assert_eq!(
         it.shop.get(Role::Orders, &format!("/orders/{}", order.order_id)).await?["status"],
@@ -25,9 +32,7 @@ async fn a_confirmed_order_reserves_its_stock_and_is_charged_once() -> Result<()
     Ok(())
 }
 
-#[tokio::test]
-async fn an_order_that_is_out_of_stock_is_rejected_and_payment_hears_nothing() -> Result<()> {
-    let mut it = Fixture::start().await?;
+async fn an_order_that_is_out_of_stock_is_rejected_and_payment_hears_nothing(it: &mut Fixture) -> Result<()> {
     let mut order = last_item(2, GOOD_CARD, &[Rejected]);
     order.items.insert(0, Line { sku: "SKU-500".into(), qty: 1 });
     let order = it.place(order).await?;
@@ -39,9 +44,7 @@ async fn an_order_that_is_out_of_stock_is_rejected_and_payment_hears_nothing() -
     Ok(())
 }
 
-#[tokio::test]
-async fn a_declined_order_is_cancelled_and_its_stock_comes_back() -> Result<()> {
-    let mut it = Fixture::start().await?;
+async fn a_declined_order_is_cancelled_and_its_stock_comes_back(it: &mut Fixture) -> Result<()> {
     let order = it.place(last_item(1, DECLINED_CARD, &[Cancelled])).await?;
 
     let saga = it.saga_in(&order, "CANCELLED").await?;
@@ -49,7 +52,7 @@ async fn a_declined_order_is_cancelled_and_its_stock_comes_back() -> Result<()> 
     assert_eq!(saga["status"], "compensated");
     assert_eq!(it.stock(LAST_ITEM).await?, [1, 0, 0]);
     it.clean_audit().await?;
-    assert_eq!(it.topics.kinds("inventory.replies")?, ["StockReserved", "StockReleased"]);
+    assert_eq!(it.topics.kinds_of("inventory.replies", &order)?, ["StockReserved", "StockReleased"]);
     Ok(())
 }
 
@@ -74,13 +77,13 @@ async fn a_reply_sent_twice_changes_nothing() -> Result<()> {
     it.clean_audit().await.map(drop)
 }
 
-#[tokio::test]
-async fn of_two_orders_for_the_last_item_exactly_one_wins() -> Result<()> {
+async fn of_two_orders_for_the_last_item_exactly_one_wins(it: &mut Fixture) -> Result<()> {
     const RACES: usize = 20;
-    let mut it = Fixture::start().await?;
+    let before = it.clean_audit().await?;
     let skus: Vec<String> = (0..RACES).map(|race| format!("RARE-{race}")).collect();
     it.catalogue.extend(skus.iter().map(|sku| (sku.clone(), Article { price: 1_000, supply: 1 })));
-    it.storefront.stock(&it.catalogue).await?;
+    let rare = it.catalogue.iter().filter(|(sku, _)| skus.contains(sku));
+    it.storefront.stock(&rare.map(|(sku, article)| (sku.clone(), *article)).collect()).await?;
 
     for sku in skus {
         let order =
@@ -92,7 +95,7 @@ async fn of_two_orders_for_the_last_item_exactly_one_wins() -> Result<()> {
 
     // A clean audit allows no race two winners, so this many in all is one each.
     let audit = it.clean_audit().await?;
-    assert_eq!((audit.ended(Confirmed), audit.ended(Rejected)), (RACES, RACES));
+    assert_eq!([Confirmed, Rejected].map(|ending| audit.ended(ending) - before.ended(ending)), [RACES; 2]);
     Ok(())
 }
 

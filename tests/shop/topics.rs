@@ -6,6 +6,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::message::OwnedMessage;
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{Message, Offset, TopicPartitionList};
+use sagastream_auditor::Accepted;
 use sagastream_proto::Envelope;
 use sagastream_stack::{PATIENCE, wait_for};
 use sagastream_transport::{KafkaSettings, encoding_of};
@@ -57,25 +58,35 @@ impl Topics {
         Ok(self.messages(topic)?.into_iter().map(|message| message.kind.into_owned()).collect())
     }
 
-    /// Sends every record of a topic again, and waits until `group` has committed past the copies.
-    pub(crate) async fn repeat(&self, topic: &str, group: &str) -> Result<()> {
+    /// The types of one order's messages on a topic.
+    pub(crate) fn kinds_of(&self, topic: &str, order: &Accepted) -> Result<Vec<String>> {
+        let own = self.messages(topic)?.into_iter().filter(|message| message.saga_id == order.saga_id);
+        Ok(own.map(|message| message.kind.into_owned()).collect())
+    }
+
+    /// Sends a JSON message, and waits until `group` has committed past it.
+    pub(crate) async fn send(&self, topic: &str, message: &Envelope<'_>, group: &str) -> Result<()> {
+        let (topic, value) = (format!("{}{topic}", self.prefix), message.encode());
         let producer: FutureProducer = self.kafka.producer().create()?;
+        let record = FutureRecord::to(&topic).key(&*message.saga_id).payload(&value);
+        let sent = producer.send(record, PATIENCE).await.map_err(|(error, _)| error)?;
+
         let consumer: BaseConsumer = self.kafka.consumer(group).create()?;
-        let records = self.records(topic)?;
-        assert!(!records.is_empty(), "{topic} has nothing to repeat");
-        for record in &records {
-            let (key, payload) = (record.key().unwrap_or_default(), record.payload().unwrap_or_default());
-            let mut copy = FutureRecord::to(record.topic()).key(key).payload(payload);
-            copy.headers = record.headers().cloned();
-            let sent = producer.send(copy, PATIENCE).await.map_err(|(error, _)| error)?;
-            let mut partition = TopicPartitionList::new();
-            partition.add_partition(record.topic(), sent.partition);
-            let consumed = async || {
-                let committed =
-                    consumer.committed_offsets(partition.clone(), PATIENCE)?.elements()[0].offset();
-                Ok(matches!(committed, Offset::Offset(next) if next > sent.offset).then_some(()))
-            };
-            wait_for("the copy to be consumed", consumed).await?;
+        let mut partition = TopicPartitionList::new();
+        partition.add_partition(&topic, sent.partition);
+        let consumed = async || {
+            let committed = consumer.committed_offsets(partition.clone(), PATIENCE)?.elements()[0].offset();
+            Ok(matches!(committed, Offset::Offset(next) if next > sent.offset).then_some(()))
+        };
+        wait_for(&format!("{} to be consumed", message.kind), consumed).await
+    }
+
+    /// Sends every message of a topic again, and waits until `group` has committed past the copies.
+    pub(crate) async fn repeat(&self, topic: &str, group: &str) -> Result<()> {
+        let messages = self.messages(topic)?;
+        assert!(!messages.is_empty(), "{topic} has nothing to repeat");
+        for message in &messages {
+            self.send(topic, message, group).await?;
         }
         Ok(())
     }
