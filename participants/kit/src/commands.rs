@@ -120,10 +120,12 @@ fn follow_table<'a>(
         Action::Settle => {
             let own = row.filter(|_| !stale);
             let applied = command.envelope.applied == Some(true);
-            let (state, answer) = settle(own.as_ref().map(|row| row.state), applied);
+            let before = own.as_ref().map(|row| row.state);
+            let (state, answer) = settle(before, applied);
             let row = own.map_or_else(|| StepRow::new(command, state), |row| row.with_state(state));
             round.reply(command, answer, Some(&row))?;
             match row_sent_at {
+                _ if before == Some(state) => {}
                 Some(_) => rows::overwrite(&mut round.tx, command, &row),
                 None => round.insert(command, row),
             }

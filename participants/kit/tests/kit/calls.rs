@@ -5,7 +5,7 @@ use crate::remote::{Mood, Remote, success};
 use crate::servers::{SERVERS, Wire, command};
 use anyhow::Result;
 use sagastream_kit::Found;
-use sagastream_proto::Intent::{self, Ask, Block, Do, Undo};
+use sagastream_proto::Intent::{self, Ask, Block, Do, Settle, Undo};
 use sagastream_proto::{Envelope, Timestamp};
 use sagastream_stack::wait_for;
 use std::time::Duration;
@@ -55,8 +55,11 @@ async fn an_undo_that_timed_out_is_still_working_and_is_looked_up_before_it_is_m
     wire.exchange(&act(Do, "saga")).await?;
     remote.set("saga", Mood::Down);
     wire.send(&undo).await?;
-    for intent in [Do, Ask, Block, Undo] {
-        assert_eq!(wire.exchange(&act(intent, "saga")).await?.kind, "StillWorking");
+    for intent in [Do, Ask, Block, Undo, Settle] {
+        assert_eq!(
+            wire.exchange(&Envelope { applied: Some(true), ..act(intent, "saga") }).await?.kind,
+            "StillWorking"
+        );
     }
 
     remote.set("saga", Mood::Knows(Found::Barred));

@@ -45,7 +45,9 @@ fn act(saga: &str, (intent, applied): (Intent, Option<bool>), payload: &str) -> 
 
 async fn check_rows_at_rest(participant: &Participant) -> Result<()> {
     for (row, (past, payload, cells)) in AT_REST.into_iter().enumerate() {
-        for (column, expected) in COLUMNS.into_iter().zip(cells.into_iter().chain(SETTLED)) {
+        // A copy of a `settle` may come after the undo that followed it, and must not revive the step.
+        let settled = if past == [Do, Undo] { ["Undone undone"; 2] } else { SETTLED };
+        for (column, expected) in COLUMNS.into_iter().zip(cells.into_iter().chain(settled)) {
             let saga = format!("{row}-{column:?}");
             for &intent in past {
                 participant.wire.exchange(&act(&saga, (intent, None), payload)).await?;
