@@ -1,8 +1,13 @@
 //! The `sagastream` command.
 
+mod check;
 mod demo;
+mod graph;
+mod init;
+mod output;
 mod run;
 mod saga_file;
+mod schema;
 
 use clap::Parser;
 use std::process::ExitCode;
@@ -12,17 +17,25 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A saga orchestrator for teams that run Kafka and Postgres.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = "Example:\n  sagastream init order.toml && sagastream check order.toml")]
 enum Verb {
+    Check(check::Args),
     Demo(demo::Args),
+    Graph(graph::Args),
+    Init(init::Args),
     Run(run::Args),
+    Schema(schema::Args),
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let ended = match Verb::parse() {
+        Verb::Check(args) => check::run(&args),
         Verb::Demo(args) => demo::run(args).await,
+        Verb::Graph(args) => graph::run(&args),
+        Verb::Init(args) => init::run(&args),
         Verb::Run(args) => run::run(args).await,
+        Verb::Schema(args) => schema::run(args),
     };
     match ended {
         Ok(()) => ExitCode::SUCCESS,
