@@ -36,12 +36,12 @@ fn read(kafka: &KafkaSettings, topic: &str) -> KafkaResult<(Stored, i64)> {
         .set("enable.partition.eof", "true")
         .set("fetch.wait.max.ms", "1")
         .create_with_context(Quiet)?;
-    let (_, end) = consumer.fetch_watermarks(topic, 0, PATIENCE)?;
     consumer.assign(&partition_list([(topic, 0, Offset::Beginning)])?)?;
-    let (mut stored, began) = (Stored::new(), Instant::now());
+    let (mut stored, mut end, began) = (Stored::new(), 0, Instant::now());
     while began.elapsed() < PATIENCE {
         match consumer.poll(Duration::from_millis(100)) {
             Some(Ok(record)) => {
+                end = record.offset() + 1;
                 let key = record.key().unwrap_or_default().to_vec();
                 match record.payload() {
                     Some(value) => stored.insert(key, value.to_vec()),
