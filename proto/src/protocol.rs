@@ -111,6 +111,9 @@ pub fn learn(row: State, finding: Finding) -> State {
 /// with no undo, `Undone` is sent as its block's success, or else as its refusal.
 pub fn settle(row: Option<State>, applied: bool) -> (State, Answer) {
     match (row, applied) {
+        // It may be a copy that comes after the undo. A copy of that undo would then reverse the step twice.
+        (Some(State::Undone), true) => (State::Undone, Answer::Undone),
+        (Some(State::Reversing), true) => (State::Reversing, Answer::StillWorking),
         (_, true) => (State::Applied, Answer::Success),
         // An operator can't promise that a call which is under way will fail.
         (Some(State::Calling | State::Watched), false) => (State::Watched, Answer::Undone),
