@@ -45,7 +45,7 @@ pub enum Tally {
     Parked,
     /// A parked saga went on.
     Unparked,
-    /// A command had no answer by its deadline.
+    /// A command had no answer by its deadline, or an outside event did not come.
     TimedOut,
     /// A finished saga was forgotten, at the end of its retention.
     Expired,
@@ -54,10 +54,24 @@ pub enum Tally {
     ReplyIgnored,
     /// A reply was for another application.
     ReplySkipped,
+    Abandoned,
+    /// A cancel was taken up. With the pivot in flight, it may still be refused.
+    Cancelled,
+    CancelRefused,
+    IncidentOpened,
+    IncidentClosed,
+    /// A `do` had to wait for room at its participant.
+    Queued,
+    /// It has waited for [`LONG_QUEUE_WAIT`](crate::LONG_QUEUE_WAIT).
+    QueuedLong,
+    /// An outside event was a duplicate, or of no more use.
+    EventIgnored,
+    /// An operator's command was carried out.
+    Operated,
 }
 
 impl Tally {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 19] = [
         Self::Started,
         Self::Completed,
         Self::Compensated,
@@ -68,6 +82,15 @@ impl Tally {
         Self::DuplicateStart,
         Self::ReplyIgnored,
         Self::ReplySkipped,
+        Self::Abandoned,
+        Self::Cancelled,
+        Self::CancelRefused,
+        Self::IncidentOpened,
+        Self::IncidentClosed,
+        Self::Queued,
+        Self::QueuedLong,
+        Self::EventIgnored,
+        Self::Operated,
     ];
 
     /// In snake case, for a metric's label.
@@ -83,6 +106,15 @@ impl Tally {
             Self::DuplicateStart => "duplicate_start",
             Self::ReplyIgnored => "reply_ignored",
             Self::ReplySkipped => "reply_skipped",
+            Self::Abandoned => "abandoned",
+            Self::Cancelled => "cancelled",
+            Self::CancelRefused => "cancel_refused",
+            Self::IncidentOpened => "incident_opened",
+            Self::IncidentClosed => "incident_closed",
+            Self::Queued => "queued",
+            Self::QueuedLong => "queued_long",
+            Self::EventIgnored => "event_ignored",
+            Self::Operated => "operated",
         }
     }
 }

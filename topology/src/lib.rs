@@ -5,6 +5,7 @@
 //! times give the same state and the same messages, ids included.
 
 mod builder;
+mod check;
 mod definition;
 mod description;
 mod driver;
@@ -12,23 +13,30 @@ mod effects;
 mod gates;
 mod graph;
 mod history;
+mod inbox;
 mod machine;
 mod message_id;
 mod payload;
 mod plan;
+mod progress;
 mod rejection;
 mod saga;
 mod schema;
 
 pub use builder::{BuildError, DefinitionBuilder, StepBuilder};
+pub use check::{Report, Unsafe, check};
 pub use definition::{Definition, DefinitionError, StoredError, Version};
-pub use description::{Awaited, Description, HistoryEntry};
+pub use description::{Awaited, AwaitedEvent, Description, HistoryEntry, OpenIncident, Queued};
 pub use driver::{Conversation, Driver, Message};
 pub use effects::{Applied, Effects, Input, Tally};
-pub use gates::Gates;
+pub use gates::{Gates, LONG_QUEUE_WAIT};
 pub use history::MAX_HISTORY_ENTRIES;
 pub use machine::{Machine, SetupError};
 pub use payload::MAX_PAYLOAD_BYTES;
 pub use rejection::Rejection;
 pub use saga::{Saga, Status};
 pub use schema::JSON_SCHEMA;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/sagas.md")]
+struct Manual;

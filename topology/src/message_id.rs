@@ -9,7 +9,7 @@ use uuid::Uuid;
 use uuid::fmt::Hyphenated;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-/// An intent's code is its place here plus one. Zero stands for an outcome.
+/// An intent's code is its place here plus one. Zero stands for an event.
 const INTENTS: [Intent; 5] = [Intent::Do, Intent::Ask, Intent::Block, Intent::Undo, Intent::Settle];
 
 const TAG_MASK: u128 = 0xffff_ffff;
@@ -42,8 +42,9 @@ impl MessageIds {
         MessageId::new(self.0 | u128::from(step) << 24 | code << 16 | u128::from(attempt))
     }
 
-    pub(crate) fn outcome(self) -> MessageId {
-        MessageId::new(self.0)
+    /// Of an event on the outcome topic. The outcome itself is number 0.
+    pub(crate) fn event(self, number: u16) -> MessageId {
+        MessageId::new(self.0 | u128::from(number))
     }
 
     /// The command that has this id, however the UUID is spelt, if it is one of this saga's.

@@ -9,11 +9,15 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 /// a record of 1,000,000 bytes, which is what Kafka's clients send by default.
 pub const MAX_PAYLOAD_BYTES: usize = 900_000;
 
+/// The most that a saga holds of its start's payload, results and events together.
+pub(crate) const MAX_HELD_BYTES: usize = MAX_PAYLOAD_BYTES + 16_000;
+
 /// Something that a definition takes from a start's payload.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Selection {
     Whole,
     Part(String),
+    OptionalPart(String),
 }
 
 /// A start's payload, split into its parts.
@@ -41,19 +45,22 @@ impl<'a> Offered<'a> {
         let mut bytes = Vec::with_capacity(self.start.payload.len() + LENGTH_BYTES * selections.len());
         for selection in selections {
             let selected = self.select(selection)?;
-            bytes.extend_from_slice(&(selected.len() as u32).to_le_bytes());
-            bytes.extend_from_slice(selected);
+            bytes.extend_from_slice(&selected.map_or(ABSENT, |part| part.len() as u32).to_le_bytes());
+            bytes.extend_from_slice(selected.unwrap_or_default());
         }
         check_size(bytes.len() - LENGTH_BYTES * selections.len())?;
         Ok(Payload { encoding: self.start.encoding, bytes })
     }
 
-    fn select(&self, selection: &Selection) -> Result<&[u8], Rejection> {
-        let Selection::Part(name) = selection else { return Ok(&self.start.payload) };
+    fn select(&self, selection: &Selection) -> Result<Option<&[u8]>, Rejection> {
+        let (Selection::Part(name) | Selection::OptionalPart(name)) = selection else {
+            return Ok(Some(&self.start.payload));
+        };
         let mut named = self.parts.iter().filter(|part| part.name == **name);
         match (named.next(), named.next()) {
-            (Some(part), None) => Ok(&part.bytes),
+            (Some(part), None) => Ok(Some(&part.bytes)),
             (Some(_), Some(_)) => Err(Rejection::RepeatedPart(name.clone())),
+            (None, _) if matches!(selection, Selection::OptionalPart(_)) => Ok(None),
             (None, _) => Err(Rejection::MissingPart(name.clone())),
         }
     }
@@ -64,6 +71,8 @@ fn check_size(bytes: usize) -> Result<(), Rejection> {
 }
 
 const LENGTH_BYTES: usize = size_of::<u32>();
+/// Stands for the length of an optional part that the start lacks.
+const ABSENT: u32 = u32::MAX;
 
 /// The selections of a definition, each after its length, so that no later input parses anything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -74,15 +83,21 @@ pub(crate) struct Payload {
 }
 
 impl Payload {
-    /// The bytes of the selection at `slot`.
-    pub(crate) fn get(&self, slot: usize) -> &[u8] {
+    pub(crate) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// The bytes of the selection at `slot`, unless it is absent.
+    pub(crate) fn get(&self, slot: usize) -> Option<&[u8]> {
         let mut rest = &*self.bytes;
         let mut selections = std::iter::from_fn(|| {
-            let (length, after) = rest.split_first_chunk::<LENGTH_BYTES>()?;
-            let selected;
-            (selected, rest) = after.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-            Some(selected)
+            let length;
+            (length, rest) = rest.split_first_chunk::<LENGTH_BYTES>()?;
+            Some(match u32::from_le_bytes(*length) {
+                ABSENT => None,
+                length => rest.split_off(..length as usize),
+            })
         });
-        selections.nth(slot).expect("a saga keeps its payload while it may send it")
+        selections.nth(slot)?
     }
 }

@@ -1,10 +1,12 @@
-//! The stored state of one saga: a direction, and a phase for each step.
+//! The stored state of one saga: a direction, and the progress of each step.
 
 use crate::definition::Ending;
-use crate::history::History;
+use crate::history::{History, Note};
+use crate::inbox::Inbox;
 use crate::payload::Payload;
+use crate::progress::{Errand, Phase, Progress, Wait};
 use crate::{Definition, Version};
-use sagastream_proto::{Intent, Timestamp};
+use sagastream_proto::Timestamp;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -17,18 +19,23 @@ pub struct Saga {
     pub(crate) fingerprint: u64,
     pub(crate) life: Life,
     pub(crate) direction: Direction,
-    pub(crate) steps: SmallVec<[Progress; 3]>,
+    pub(crate) steps: SmallVec<[Progress; 2]>,
+    /// It numbers the ids of their events.
+    pub(crate) cancels_refused: u16,
+    /// For people only: no decision reads it.
     pub(crate) history: History,
+    pub(crate) inbox: Inbox,
+    /// Kept past the end, for the commands of an incident.
     pub(crate) payload: Payload,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Life {
-    Open,
-    /// Open, but it fell due on a machine that lacks its version of the definition.
-    Stranded {
-        look_again_at: Timestamp,
+    /// A cancel or an event has overtaken the start. There are no steps yet, and the version means nothing.
+    Unstarted {
+        expires_at: Timestamp,
     },
+    Open,
     /// Its outcome is published.
     Ended {
         expires_at: Timestamp,
@@ -38,13 +45,17 @@ pub(crate) enum Life {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Direction {
     Forward,
+    /// It would turn back, and the answer to a `block` will say whether it can.
+    Halting(Setback),
+    /// Past the point of no return.
+    Committed,
     Backward(Setback),
+    Abandoned(Box<Note>),
 }
 
-/// What turned a saga back.
+/// What turned a saga back. A `reason` is the sender's own, and may be empty.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Setback {
-    /// `reason` is the participant's own, and may be empty.
     Refused {
         step: u8,
         reason: Box<str>,
@@ -52,58 +63,31 @@ pub(crate) enum Setback {
     TimedOut {
         step: u8,
     },
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Progress {
-    pub phase: Phase,
-    /// Of any intent. It numbers their ids.
-    pub commands_sent: u16,
-    pub first_sent_at: Option<Timestamp>,
-}
-
-/// What the saga knows of one step.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Phase {
-    #[default]
-    NotSent,
-    Awaiting(Wait),
-    Applied,
-    Refused,
-    /// Its `do` timed out, so it may or may not be applied.
-    InDoubt,
-    Undone,
-}
-
-/// A command that has been sent and not answered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Wait {
-    pub intent: Intent,
-    /// How many times it has been sent.
-    pub attempt: u16,
-    pub timer: Timer,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Timer {
-    Running(Timestamp),
-    /// Running, and this attempt has had its one fresh deadline.
-    Renewed(Timestamp),
-    /// Nothing more is sent, but an answer is still taken.
-    Parked(Obstacle),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Obstacle {
-    /// Every attempt timed out.
-    Silence,
-    /// The participant no longer knows what became of the step.
-    Expired,
+    Cancelled {
+        reason: Box<str>,
+    },
+    /// An outside event said no.
+    Declined {
+        step: u8,
+        reason: Box<str>,
+    },
+    NoEvent {
+        step: u8,
+    },
+    /// The step was undone out of turn, so its key can never be applied again.
+    Spoiled {
+        step: u8,
+    },
+    /// An operator found that the step was not applied.
+    Resolved {
+        step: u8,
+    },
 }
 
 /// Which of the definition's named states a saga is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Position {
+    Unstarted,
     Doing(u8),
     Undoing(u8),
     Ended,
@@ -115,47 +99,45 @@ pub(crate) enum Position {
 pub enum Status {
     Running,
     Compensating,
-    /// It needs a person, or an answer that it has stopped asking for.
+    /// It needs a person, or an answer that it has stopped asking for. An incident can park a saga that
+    /// has ended, whose outcome and state then stay as they are.
     Parked,
     Completed,
     Compensated,
     Abandoned,
 }
 
-impl Timer {
-    pub(crate) fn deadline(self) -> Option<Timestamp> {
-        match self {
-            Self::Running(deadline) | Self::Renewed(deadline) => Some(deadline),
-            Self::Parked(_) => None,
+impl Saga {
+    pub(crate) fn new(version: Version, life: Life, now: Timestamp) -> Self {
+        Self {
+            version,
+            fingerprint: 0,
+            life,
+            direction: Direction::Forward,
+            steps: SmallVec::new(),
+            cancels_refused: 0,
+            history: History::new(now),
+            inbox: Inbox::default(),
+            payload: Payload::default(),
         }
     }
-}
 
-impl Saga {
     /// When the saga next needs [`Input::Deadline`](crate::Input::Deadline). For a finished saga that is
-    /// the end of its retention. Only a parked saga can have none.
+    /// the end of its retention. Only one that is parked, queued, or abandoned with effects standing can
+    /// have none.
     pub fn deadline(&self) -> Option<Timestamp> {
-        match self.life {
-            Life::Open => self.waits().filter_map(|(_, wait)| wait.timer.deadline()).min(),
-            Life::Stranded { look_again_at } => Some(look_again_at),
-            Life::Ended { expires_at } => Some(expires_at),
-        }
+        self.expires_at().or_else(|| self.steps.iter().filter_map(Progress::deadline).min())
     }
 
     pub fn status(&self) -> Status {
-        let parked = self.waits().any(|(_, wait)| matches!(wait.timer, Timer::Parked(_)));
         match (self.life, &self.direction) {
-            (Life::Ended { .. }, Direction::Forward) => Status::Completed,
-            (Life::Ended { .. }, Direction::Backward(_)) => Status::Compensated,
-            (Life::Stranded { .. }, _) => Status::Parked,
-            (Life::Open, _) if parked => Status::Parked,
-            (Life::Open, Direction::Forward) => Status::Running,
+            _ if self.is_parked() => Status::Parked,
+            (_, Direction::Abandoned(_)) => Status::Abandoned,
             (Life::Open, Direction::Backward(_)) => Status::Compensating,
+            (_, Direction::Backward(_)) => Status::Compensated,
+            (Life::Ended { .. }, _) => Status::Completed,
+            _ => Status::Running,
         }
-    }
-
-    pub fn is_gated(&self) -> bool {
-        false
     }
 
     /// Of the definition that the saga started with.
@@ -163,19 +145,73 @@ impl Saga {
         self.version
     }
 
+    /// False for what is kept of a cancel or an event that came before the start.
+    pub fn has_started(&self) -> bool {
+        !matches!(self.life, Life::Unstarted { .. })
+    }
+
+    /// Whether its outcome is published.
+    pub fn has_ended(&self) -> bool {
+        matches!(self.life, Life::Ended { .. })
+    }
+
+    /// Whether an effect may differ from what the saga's course says: a late success is not yet undone, an
+    /// applied step was reported undone, or abandoning left something standing.
+    pub fn has_incident(&self) -> bool {
+        self.steps.iter().any(Progress::has_incident)
+    }
+
+    /// Whether the saga holds a place at a gate or is queued for one, so that a restore must
+    /// [`recall`](crate::Machine::recall) it.
+    pub fn is_gated(&self) -> bool {
+        self.steps.iter().any(|step| step.place.is_some() || matches!(step.phase, Phase::Queued { .. }))
+    }
+
+    pub(crate) fn is_parked(&self) -> bool {
+        self.steps.iter().any(Progress::is_parked)
+    }
+
+    /// When the saga will be forgotten, if nothing keeps it.
+    pub(crate) fn expires_at(&self) -> Option<Timestamp> {
+        let (Life::Ended { expires_at } | Life::Unstarted { expires_at }) = self.life else { return None };
+        let keeps = |step: &Progress| step.has_incident() || matches!(step.phase, Phase::Awaiting(_));
+        (!self.steps.iter().any(keeps)).then_some(expires_at)
+    }
+
+    pub(crate) fn step(&self, step: u8) -> &Progress {
+        &self.steps[usize::from(step)]
+    }
+
+    pub(crate) fn numbered(&self) -> impl Iterator<Item = (u8, &Progress)> {
+        (0..).zip(&self.steps)
+    }
+
     /// The unanswered commands, by step.
     pub(crate) fn waits(&self) -> impl Iterator<Item = (u8, Wait)> {
-        self.steps.iter().zip(0..).filter_map(|(progress, step)| match progress.phase {
-            Phase::Awaiting(wait) => Some((step, wait)),
-            _ => None,
-        })
+        self.numbered().filter_map(|(step, progress)| Some((step, progress.wait()?)))
+    }
+
+    /// Every absolute time outside the history.
+    pub(crate) fn times_mut(&mut self) -> impl Iterator<Item = &mut Timestamp> {
+        let expiry = match &mut self.life {
+            Life::Ended { expires_at } | Life::Unstarted { expires_at } => Some(expires_at),
+            Life::Open => None,
+        };
+        expiry.into_iter().chain(self.steps.iter_mut().flat_map(Progress::times_mut))
     }
 
     pub(crate) fn position(&self) -> Position {
-        match self.waits().next() {
-            Some((step, Wait { intent: Intent::Undo, .. })) => Position::Undoing(step),
+        match self.life {
+            Life::Unstarted { .. } => return Position::Unstarted,
+            Life::Ended { .. } => return Position::Ended,
+            Life::Open => {}
+        }
+        // What goes on beside the saga's course names its state only if nothing else does.
+        let busy = self.numbered().filter(|(_, progress)| progress.is_busy());
+        match busy.min_by_key(|(_, progress)| (progress.incident.is_some(), progress.verdict().is_some())) {
+            Some((step, progress)) if progress.errand() == Some(Errand::Undo) => Position::Undoing(step),
             Some((step, _)) => Position::Doing(step),
-            None => Position::Ended,
+            None => Position::Doing(0),
         }
     }
 
@@ -183,27 +219,12 @@ impl Saga {
     pub(crate) fn ending<'d>(&self, definition: &'d Definition) -> &'d Ending {
         let outcome = &definition.outcome;
         match self.direction {
-            Direction::Forward => &outcome.completed,
-            Direction::Backward(Setback::Refused { step, .. }) => {
+            Direction::Forward | Direction::Halting(_) | Direction::Committed => &outcome.completed,
+            Direction::Backward(Setback::Refused { step, .. } | Setback::Declined { step, .. }) => {
                 definition.step(step).on_refusal.as_ref().unwrap_or(&outcome.compensated)
             }
-            Direction::Backward(Setback::TimedOut { .. }) => &outcome.compensated,
+            Direction::Backward(_) => &outcome.compensated,
+            Direction::Abandoned(_) => &outcome.abandoned,
         }
-    }
-
-    /// Why the saga turned back, if it did.
-    pub(crate) fn reason(&self, definition: &Definition) -> Option<String> {
-        let Direction::Backward(setback) = &self.direction else { return None };
-        Some(match setback {
-            Setback::Refused { step, reason } => {
-                let step = definition.call(*step);
-                let colon = if reason.is_empty() { "" } else { ": " };
-                [&step.participant, " answered ", &step.action.refusal, colon, reason].concat()
-            }
-            Setback::TimedOut { step } => {
-                let step = definition.call(*step);
-                [&step.participant, " did not answer ", &step.action.send, " in time"].concat()
-            }
-        })
     }
 }

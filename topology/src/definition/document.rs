@@ -137,12 +137,16 @@ impl<'a> Node<'a> {
 
     pub(super) fn texts(self) -> Result<Vec<String>> {
         let items = self.value.get_ref().as_array();
-        let texts = items.and_then(|items| items.iter().map(|item| Some(item.get_ref().as_str()?.into())).collect());
+        let texts =
+            items.and_then(|items| items.iter().map(|item| Some(item.get_ref().as_str()?.into())).collect());
         texts.ok_or_else(|| self.mismatch("a list of strings", r#"write one like ["reserve"]"#))
     }
 
     pub(super) fn flag(self) -> Result<bool> {
-        self.value.get_ref().as_bool().ok_or_else(|| self.mismatch("true or false", "write it without quotes"))
+        self.value
+            .get_ref()
+            .as_bool()
+            .ok_or_else(|| self.mismatch("true or false", "write it without quotes"))
     }
 
     pub(super) fn count(self) -> Result<u16> {

@@ -14,7 +14,8 @@ const KINDS: [(&str, Kind); 4] = [
     ("pivot", Kind::Pivot),
     ("retriable", Kind::Retriable),
 ];
-const POLICIES: [(&str, Policy); 3] = [("undo", Policy::Undo), ("ask", Policy::Ask), ("retry", Policy::Retry)];
+const POLICIES: [(&str, Policy); 3] =
+    [("undo", Policy::Undo), ("ask", Policy::Ask), ("retry", Policy::Retry)];
 
 const STEP_KEYS: [&str; 8] = ["name", "kind", "state", "group", "input", "optional", "wait", "on_refusal"];
 /// The keys of a step that are about its participant.
@@ -83,7 +84,8 @@ fn call(step: Node<'_>, kind: Kind) -> Result<Call> {
     let timeout = step.optional("timeout", Node::duration)?.unwrap_or(DEFAULT_TIMEOUT);
     Ok(Call {
         participant,
-        ask: step.optional("ask", |ask| ask.table(&["send"])?.required("send", r#""QueryPayment""#)?.text())?,
+        ask: step
+            .optional("ask", |ask| ask.table(&["send"])?.required("send", r#""QueryPayment""#)?.text())?,
         block: step.optional("block", |node| block(node, &action))?,
         undo: step.optional("undo", |node| undo(node, timeout))?,
         action,

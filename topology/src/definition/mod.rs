@@ -72,7 +72,8 @@ pub(crate) enum Kind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Wait {
-    /// The type of the event. Its payload is the step's result, and is in the `results` of its own call.
+    /// The type of the event. Its payload is the step's result until a participant has judged it: so it
+    /// is in the `results` of the step's own `do`.
     pub event: String,
     /// The type of an event that says no.
     pub refusal: Option<String>,
@@ -215,6 +216,12 @@ impl Call {
             (Intent::Undo, Self { undo: Some(undo), .. }) => (&undo.send, undo.timeout),
             _ => (&self.action.send, self.timeout),
         }
+    }
+}
+
+impl Wait {
+    pub(crate) fn hears(&self, event_type: &str) -> bool {
+        self.event == event_type || self.refusal.as_deref() == Some(event_type)
     }
 }
 

@@ -155,7 +155,11 @@ fn wait(step: &Step, wait: &Wait, earlier: &[Step]) -> Checked {
         label(key, kind)?;
         let earlier = earlier.iter().flat_map(|step| &step.wait).flat_map(event_types);
         if [kinds::START_SAGA, kinds::CANCEL_SAGA].contains(&&**kind) {
-            return flaw(key, format!("`{kind}` is a request with a meaning of its own"), "choose another type");
+            return flaw(
+                key,
+                format!("`{kind}` is a request with a meaning of its own"),
+                "choose another type",
+            );
         } else if earlier.chain(event_types(wait).take(index)).any(|(_, other)| other == kind) {
             return flaw(key, format!("the event `{kind}` has two meanings"), "give each its own type");
         }
@@ -203,7 +207,8 @@ fn group(step: &Step, earlier: &[Step]) -> Checked {
     } else if sibling.is_none() && earlier.iter().any(|other| other.group == step.group) {
         flaw("group", format!("the steps of the group `{group}` are apart"), "put them next to each other")
     } else if sibling.is_some_and(|other| (other.kind == Kind::Retriable) != (step.kind == Kind::Retriable)) {
-        let problem = format!("the group `{group}` has a retriable step beside one that can turn the saga back");
+        let problem =
+            format!("the group `{group}` has a retriable step beside one that can turn the saga back");
         flaw("group", problem, "take the retriable step out of the group")
     } else {
         Ok(())
@@ -243,7 +248,8 @@ fn results(step: &Step, earlier: &[Step]) -> Checked {
     for (index, name) in wanted.iter().enumerate() {
         let is_done = |other: &Step| step.group.is_none() || other.group != step.group;
         if !earlier.iter().any(|other| other.name == *name && is_done(other)) {
-            let problem = format!("`results` has {name:?}, which is no step that ends before `{}`", step.name);
+            let problem =
+                format!("`results` has {name:?}, which is no step that ends before `{}`", step.name);
             return flaw("results", problem, "name earlier steps, outside this one's group");
         } else if wanted[..index].contains(name) {
             return flaw("results", format!("`results` has `{name}` twice"), "remove one");

@@ -1,76 +1,89 @@
-//! What happens when time runs out: for a command, and for a finished saga.
+//! What happens when time runs out: for a command, an outside event, a place in the queue, or a finished
+//! saga.
 //!
-//! A timeout is never taken for a failure. The step may have been applied, so it is either undone or asked
-//! for again.
+//! A timeout is never taken for a failure. The step may have been applied, so it is undone, asked about, or
+//! sent again.
 
 use super::turn::{Context, Turn};
 use crate::definition::Policy;
-use crate::history::{Event, Sequel};
-use crate::saga::{Direction, Life, Obstacle, Phase, Setback, Timer, Wait};
-use crate::{Applied, Effects, Saga, Status, Tally};
-use sagastream_proto::{Intent, Timestamp};
-use std::time::Duration;
-
-/// How often a saga looks for its definition, when that is not loaded.
-const STRANDED_INTERVAL: Duration = Duration::from_mins(1);
+use crate::history::{Act, Event, Expected};
+use crate::progress::{Errand, Obstacle, Phase, Timer, Wait};
+use crate::saga::Setback;
+use crate::{Applied, Effects, Rejection, Saga, Tally};
+use sagastream_proto::Timestamp;
 
 pub(super) fn apply(
     context: Context<'_, impl Effects>,
     slot: &mut Option<Saga>,
     resumed_at: Timestamp,
-) -> Applied {
+) -> Result<Applied, Rejection> {
     let now = context.now;
     let is_due = |deadline: Option<Timestamp>| deadline.is_some_and(|deadline| deadline <= now);
-    let Some(saga) = slot.as_mut().filter(|saga| is_due(saga.deadline())) else { return Applied::Unchanged };
-    if let Life::Ended { .. } = saga.life {
+    let Some(saga) = slot.as_ref().filter(|saga| is_due(saga.deadline())) else {
+        return Ok(Applied::Unchanged);
+    };
+    if saga.expires_at().is_some() {
         *slot = None;
         context.effects.tally(Tally::Expired);
-    } else if let Some(plan) = context.machine.plan(saga.version) {
-        Turn::take(context, plan, saga, |turn| {
-            for step in (0..).take(plan.routes.len()) {
-                if let Phase::Awaiting(wait) = turn.progress(step).phase
-                    && is_due(wait.timer.deadline())
-                {
-                    let then = time_out(turn, step, wait, resumed_at);
-                    turn.conclude(Event::TimedOut { step, intent: wait.intent, then });
-                }
-            }
-        });
-    } else {
-        // Any other version could take its steps for different ones.
-        if saga.status() != Status::Parked {
-            context.effects.tally(Tally::Parked);
-        }
-        saga.life = Life::Stranded { look_again_at: now + STRANDED_INTERVAL };
+        return Ok(Applied::Changed);
     }
-    Applied::Changed
+    let (plan, saga) = context.started(slot)?;
+    Turn::take(context, plan, saga, |turn| {
+        loop {
+            let due = turn.saga.numbered().find(|(_, progress)| is_due(progress.deadline()));
+            let Some((step, &progress)) = due else { break };
+            // The other side had no fair chance, and its message may be in its outbox. Only once, or a
+            // processor that keeps restarting would never time anything out.
+            let was_away = matches!(progress.timer(), Some(Timer::Running(due)) if due <= resumed_at);
+            let event = match progress.phase {
+                Phase::Awaiting(wait) => command_due(turn, step, wait, was_away),
+                Phase::Queued { since, .. } => {
+                    turn.enter(step, Phase::Queued { since, alerted: true });
+                    turn.tally(Tally::QueuedLong);
+                    Event::QueuedLong { step }
+                }
+                _ => event_due(turn, step, was_away),
+            };
+            turn.conclude(event);
+        }
+    });
+    Ok(Applied::Changed)
 }
 
-fn time_out(turn: &mut Turn<'_, impl Effects>, step: u8, wait: Wait, resumed_at: Timestamp) -> Sequel {
-    // The participant had no fair chance, and its reply may be in its outbox. Only once, or a processor
-    // that keeps restarting would never time anything out.
-    if matches!(wait.timer, Timer::Running(deadline) if deadline <= resumed_at) {
-        let timer = Timer::Renewed(turn.deadline(step, wait.intent, wait.attempt));
-        turn.progress(step).phase = Phase::Awaiting(Wait { timer, ..wait });
-        return Sequel::Renewed;
+fn command_due(turn: &mut Turn<'_, impl Effects>, step: u8, wait: Wait, was_away: bool) -> Event {
+    let what = Expected::Reply(wait.errand.intent());
+    if was_away {
+        let timer = Timer::Renewed(turn.deadline(step, wait.errand, wait.attempt));
+        turn.enter(step, Phase::Awaiting(Wait { timer, ..wait }));
+        return Event::Renewed { step, what };
     }
     turn.tally(Tally::TimedOut);
-    let rules = turn.plan.definition.call(step);
-    let policy = if wait.intent == Intent::Do { rules.on_timeout } else { Policy::Retry };
-    match policy {
-        Policy::Undo => {
-            turn.progress(step).phase = Phase::InDoubt;
-            turn.saga.direction = Direction::Backward(Setback::TimedOut { step });
-            Sequel::TurnedBack
-        }
-        Policy::Retry | Policy::Ask if wait.attempt < rules.attempts => {
-            turn.send(step, wait.intent, wait.attempt + 1);
-            Sequel::Resent
-        }
-        Policy::Retry | Policy::Ask => {
-            turn.progress(step).phase =
-                Phase::Awaiting(Wait { timer: Timer::Parked(Obstacle::Silence), ..wait });
-            Sequel::Parked
+    turn.mark_overdue(step);
+    let call = turn.plan.definition.call(step);
+    let has_choice = wait.errand == Errand::Do && turn.can_turn_back();
+    match if has_choice { call.on_timeout } else { Policy::Retry } {
+        Policy::Undo => turn.fail(step, Phase::InDoubt, Setback::TimedOut { step }),
+        Policy::Ask => turn.send(step, Errand::Ask),
+        Policy::Retry if wait.attempt < call.attempts => turn.resend(step, wait, wait.attempt + 1),
+        Policy::Retry => {
+            turn.enter(step, Phase::Awaiting(Wait { timer: Timer::Parked(Obstacle::Silence), ..wait }));
         }
     }
+    Event::TimedOut { step, what }
+}
+
+fn event_due(turn: &mut Turn<'_, impl Effects>, step: u8, was_away: bool) -> Event {
+    let what = Expected::Event;
+    if was_away {
+        turn.progress(step).patience = turn.event_deadline(step).map(Timer::Renewed);
+        return Event::Renewed { step, what };
+    }
+    turn.tally(Tally::TimedOut);
+    if turn.can_turn_back() {
+        turn.fail(step, Phase::NotSent, Setback::NoEvent { step });
+    } else {
+        turn.progress(step).patience = Some(Timer::Parked(Obstacle::Silence));
+        turn.acts.push(Act::Parked);
+    }
+    Event::TimedOut { step, what }
 }

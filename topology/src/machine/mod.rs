@@ -1,7 +1,15 @@
 //! The state machine. Each kind of input has a file, which changes the phase of a step or the saga's
-//! direction; `turn` then works out from those what to send.
+//! direction; `course` then works out from those what to do next.
 
+mod admission;
+mod answer;
+mod cancel;
+mod course;
 mod deadline;
+mod event;
+mod incident;
+mod operation;
+mod outgoing;
 mod reply;
 mod start;
 mod turn;
@@ -18,7 +26,9 @@ use turn::Context;
 pub struct Machine {
     app: String,
     app_hash: u64,
+    /// Those that start sagas, then the stored versions.
     plans: Vec<Plan>,
+    current: usize,
 }
 
 /// Why an application cannot run these definitions.
@@ -43,15 +53,25 @@ impl Machine {
         } else if definitions.is_empty() {
             return Err(SetupError::NoDefinitions);
         }
-        let participants =
-            definitions.iter().flat_map(|definition| &definition.steps).flat_map(|step| &step.call).map(|call| &call.participant);
+        let participants = definitions
+            .iter()
+            .flat_map(|definition| &definition.steps)
+            .flat_map(|step| &step.call)
+            .map(|call| &call.participant);
         let in_use: BTreeSet<_> = participants
             .flat_map(|name| {
                 [topics::commands, topics::replies, topics::dead_letters].map(|topic| topic(name))
             })
             .chain(
-                [topics::requests, topics::changelog, topics::forwarded, topics::dead_letters]
-                    .map(|topic| topic(app)),
+                [
+                    topics::requests,
+                    topics::operations,
+                    topics::definitions,
+                    topics::changelog,
+                    topics::forwarded,
+                    topics::dead_letters,
+                ]
+                .map(|topic| topic(app)),
             )
             .collect();
         let mut names = BTreeSet::new();
@@ -62,63 +82,81 @@ impl Machine {
                 return Err(SetupError::TopicInUse { saga: name.clone(), topic: outcome.topic.clone() });
             }
         }
-        let plans = definitions.into_iter().map(Plan::new).collect();
-        Ok(Self { app: app.into(), app_hash: xxhash_rust::xxh3::xxh3_64(app.as_bytes()), plans })
+        let plans: Vec<_> = definitions.into_iter().map(Plan::new).collect();
+        let app_hash = xxhash_rust::xxh3::xxh3_64(app.as_bytes());
+        Ok(Self { app: app.into(), app_hash, current: plans.len(), plans })
     }
 
+    /// A machine that also runs the sagas of these versions, and has their topics, but starts none on them.
+    pub fn with_stored(&self, stored: Vec<Definition>) -> Self {
+        let mut machine = Self { app: self.app.clone(), plans: self.plans.clone(), ..*self };
+        for plan in stored.into_iter().map(Plan::new) {
+            if machine.plan(plan.version).is_none() {
+                machine.plans.push(plan);
+            }
+        }
+        machine
+    }
+
+    /// The definitions on which sagas are started.
     pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
-        self.plans.iter().map(|plan| &plan.definition)
+        self.current().iter().map(|plan| &plan.definition)
     }
 
     /// The topics on which participants answer, sorted.
     pub fn reply_topics(&self) -> Vec<String> {
-        sorted(self.plans.iter().flat_map(|plan| &plan.routes).map(|route| &route.reply_topic))
+        sorted(self.plans.iter().flat_map(Plan::routes).map(|route| &route.reply_topic))
     }
 
     /// The topics of commands and outcomes, sorted.
     pub fn output_topics(&self) -> Vec<String> {
-        let commands = self.plans.iter().flat_map(|plan| &plan.routes).map(|route| &route.command_topic);
-        sorted(commands.chain(self.definitions().map(|definition| &definition.outcome.topic)))
+        let commands = self.plans.iter().flat_map(Plan::routes).map(|route| &route.command_topic);
+        sorted(commands.chain(self.plans.iter().map(|plan| &plan.definition.outcome.topic)))
     }
 
     /// Applies one input to the saga with this id, which is `None` before its start and after its expiry.
     ///
-    /// The new state and the effects must be committed together. A rejection touches neither, and a
-    /// deadline is never rejected.
+    /// The new state and the effects must be committed together, and if they are not, the gates rebuilt. A
+    /// rejection touches none of the three. A deadline is rejected only if the saga's version is not loaded.
     pub fn apply(
         &self,
-        _gates: &mut Gates,
+        gates: &mut Gates,
         saga_id: &str,
         saga: &mut Option<Saga>,
         input: Input<'_>,
         now: Timestamp,
         effects: &mut impl Effects,
     ) -> Result<Applied, Rejection> {
-        let cause = match input {
-            Input::Request(envelope) | Input::Operation(envelope) | Input::Reply { envelope, .. } => Some(&*envelope.message_id),
-            Input::Deadline { .. } | Input::Admitted => None,
-        };
-        let context = Context { machine: self, saga_id, cause, now, effects };
+        let context = Context { machine: self, gates, saga_id, input, now, effects };
         match input {
-            Input::Request(request) if request.kind == kinds::START_SAGA => {
-                start::apply(context, saga, request)
-            }
-            Input::Admitted => Ok(Applied::Unchanged),
-            Input::Request(request) | Input::Operation(request) => Err(Rejection::UnknownRequest(request.kind.to_string())),
+            Input::Request(request) => match &*request.kind {
+                kinds::START_SAGA => start::apply(context, saga, request),
+                kinds::CANCEL_SAGA => cancel::apply(context, saga, request),
+                _ => event::apply(context, saga, request),
+            },
             Input::Reply { topic, envelope } => reply::apply(context, saga, topic, envelope),
-            Input::Deadline { resumed_at } => Ok(deadline::apply(context, saga, resumed_at)),
+            Input::Operation(operation) => operation::apply(context, saga, operation),
+            Input::Admitted => Ok(admission::apply(context, saga)),
+            Input::Deadline { resumed_at } => deadline::apply(context, saga, resumed_at),
         }
     }
 
-    pub fn recall(&self, _gates: &mut Gates, _saga_id: &str, _saga: &Saga, _now: Timestamp) {}
-
-    pub fn with_stored(&self, stored: Vec<Definition>) -> Self {
-        let plans = self.definitions().cloned().chain(stored).map(Plan::new).collect();
-        Self { app: self.app.clone(), app_hash: self.app_hash, plans }
+    /// Gives a restored saga back its places and its turns in the queues. Call it once for each saga that
+    /// [is gated](Saga::is_gated), in any order.
+    pub fn recall(&self, gates: &mut Gates, saga_id: &str, saga: &Saga, _now: Timestamp) {
+        if let Some(plan) = self.plan(saga.version) {
+            admission::recall(plan, gates, saga_id, saga);
+        }
     }
 
     pub fn describe(&self, saga_id: &str, saga: &Saga) -> Description {
-        Description::new(saga_id, saga, self.plan(saga.version).map(|plan| &plan.definition))
+        // Nothing that comes before the start is told in the words of any one definition.
+        let plan = if saga.has_started() { self.plan(saga.version) } else { self.plans.first() };
+        Description::new(saga_id, saga, plan.map(|plan| &plan.definition))
+    }
+
+    fn current(&self) -> &[Plan] {
+        &self.plans[..self.current]
     }
 
     fn plan(&self, version: Version) -> Option<&Plan> {

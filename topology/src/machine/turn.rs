@@ -1,24 +1,23 @@
-//! What a saga does next, and the messages that it sends.
+//! One input at work on a saga, and the changes of phase and direction that all inputs share.
 
-use crate::history::{Event, Sent};
-use crate::message_id::{CommandId, MessageIds};
-use crate::payload::Payload;
+use crate::definition::Step;
+use crate::gates::{Gate, Place};
+use crate::history::{Act, Acts, Event};
+use crate::inbox::{self, Body};
+use crate::message_id::MessageIds;
+use crate::payload::MAX_HELD_BYTES;
 use crate::plan::Plan;
-use crate::saga::{Direction, Life, Phase, Progress, Timer, Wait};
-use crate::{Effects, Machine, Saga, Status, Tally};
-use sagastream_proto::{Envelope, Intent, Timestamp};
-use std::borrow::Cow;
-use std::time::Duration;
-
-/// Each attempt waits twice as long as the one before, up to this or to the step's own timeout.
-const MAX_BACKOFF: Duration = Duration::from_mins(5);
+use crate::progress::{Fact, Impasse, Incident, Phase, Progress, Timer, Wait};
+use crate::saga::{Direction, Life, Setback};
+use crate::{Effects, Gates, Input, Machine, Rejection, Saga, Tally};
+use sagastream_proto::{Envelope, Timestamp};
 
 /// What surrounds one input.
 pub(super) struct Context<'a, E> {
     pub machine: &'a Machine,
+    pub gates: &'a mut Gates,
     pub saga_id: &'a str,
-    /// The id of the message being applied, if the input is one.
-    pub cause: Option<&'a str>,
+    pub input: Input<'a>,
     pub now: Timestamp,
     pub effects: &'a mut E,
 }
@@ -28,35 +27,28 @@ impl<'a, E> Context<'a, E> {
         MessageIds::new(self.machine.app_hash, self.saga_id)
     }
 
-    /// What commands and outcomes have in common.
-    fn envelope(
+    /// The saga, if it has started, and its definition.
+    pub(super) fn started<'s>(
         &self,
-        id: &'a str,
-        kind: &'a str,
-        payload: &'a Payload,
-        slot: Option<usize>,
-    ) -> Envelope<'a> {
-        Envelope {
-            encoding: payload.encoding,
-            message_id: id.into(),
-            kind: kind.into(),
-            saga_id: self.saga_id.into(),
-            causation_id: self.cause.map(Cow::Borrowed),
-            occurred_at: Some(self.now),
-            app: Some(Cow::Borrowed(&self.machine.app)),
-            payload: slot.map_or(&[][..], |slot| payload.get(slot)).into(),
-            ..Envelope::default()
-        }
+        slot: &'s mut Option<Saga>,
+    ) -> Result<(&'a Plan, &'s mut Saga), Rejection> {
+        let saga = slot.as_mut().filter(|saga| saga.has_started()).ok_or(Rejection::UnknownSaga)?;
+        Ok((self.machine.plan(saga.version).ok_or(Rejection::UnknownVersion(saga.version))?, saga))
     }
 }
 
-/// One accepted input, at work on a saga. Nothing in a turn can fail.
+/// Whether the saga can keep this payload too, and still fit in a record.
+pub(super) fn can_hold(saga: &Saga, message: &Envelope<'_>) -> bool {
+    saga.payload.len() + saga.inbox.weight() + inbox::weight(&message.payload) <= MAX_HELD_BYTES
+}
+
+/// One accepted input. Nothing in a turn can fail.
 pub(super) struct Turn<'a, E> {
-    context: Context<'a, E>,
+    pub context: Context<'a, E>,
     pub plan: &'a Plan,
     pub saga: &'a mut Saga,
     /// Since the last entry in the history.
-    sent: Sent,
+    pub acts: Acts,
 }
 
 impl<'a, E: Effects> Turn<'a, E> {
@@ -67,106 +59,154 @@ impl<'a, E: Effects> Turn<'a, E> {
         saga: &'a mut Saga,
         work: impl FnOnce(&mut Self),
     ) {
-        let was_parked = saga.status() == Status::Parked;
-        if let Life::Stranded { .. } = saga.life {
-            saga.life = Life::Open;
-        }
-        let mut turn = Self { context, plan, saga, sent: Sent::new() };
+        let was_parked = saga.is_parked();
+        let was_kept = saga.has_ended() && saga.expires_at().is_none();
+        let mut turn = Self { context, plan, saga, acts: Acts::new() };
         work(&mut turn);
-        match (was_parked, turn.saga.status() == Status::Parked) {
+        match (was_parked, turn.saga.is_parked()) {
             (false, true) => turn.tally(Tally::Parked),
             (true, false) => turn.tally(Tally::Unparked),
             _ => {}
         }
-    }
-
-    pub(super) fn tally(&mut self, tally: Tally) {
-        self.context.effects.tally(tally);
-    }
-
-    pub(super) fn progress(&mut self, step: u8) -> &mut Progress {
-        &mut self.saga.steps[usize::from(step)]
+        if was_kept && turn.saga.expires_at().is_some() {
+            turn.begin_retention();
+        }
     }
 
     /// Does whatever `event` has made possible, and writes both into the history.
     pub(super) fn conclude(&mut self, event: Event) {
         self.advance();
         let position = self.saga.position();
-        self.saga.history.push(self.context.now, event, std::mem::take(&mut self.sent), position);
+        self.saga.history.push(self.context.now, event, std::mem::take(&mut self.acts), position);
     }
 
-    /// The one place that decides what comes next. It reads only the direction and the phases, so it is
-    /// right after any input, and does nothing when run again.
-    fn advance(&mut self) {
-        if self.saga.life != Life::Open || self.saga.waits().next().is_some() {
-            return;
+    pub(super) fn tally(&mut self, tally: Tally) {
+        self.context.effects.tally(tally);
+    }
+
+    pub(super) fn rules(&self, step: u8) -> &'a Step {
+        self.plan.definition.step(step)
+    }
+
+    pub(super) fn progress(&mut self, step: u8) -> &mut Progress {
+        &mut self.saga.steps[usize::from(step)]
+    }
+
+    pub(super) fn gate(&mut self, step: u8) -> &mut Gate {
+        self.context.gates.at(self.plan.route(step).entrance)
+    }
+
+    pub(super) fn begin_retention(&mut self) {
+        self.saga.life = Life::Ended { expires_at: self.context.now + self.plan.definition.retention };
+    }
+
+    /// The only way that a phase changes, so that the gates and the order of completion keep up with it.
+    pub(super) fn enter(&mut self, step: u8, phase: Phase) {
+        let Context { saga_id, now, input, .. } = self.context;
+        if let Phase::Queued { since, .. } = self.progress(step).phase {
+            self.gate(step).dequeue(since, saga_id, step);
         }
-        let mut steps = self.saga.steps.iter().zip(&self.plan.definition.steps);
-        let (next, intent) = match self.saga.direction {
-            Direction::Forward => {
-                (steps.position(|(progress, _)| progress.phase == Phase::NotSent), Intent::Do)
-            }
-            Direction::Backward(_) => {
-                let standing = steps.rposition(|(progress, step)| {
-                    matches!(progress.phase, Phase::Applied | Phase::InDoubt) && step.undo().is_some()
-                });
-                (standing, Intent::Undo)
-            }
+        if let Phase::Queued { since, .. } = phase {
+            self.gate(step).enqueue(since, saga_id, step);
+        }
+        self.progress(step).phase = phase;
+        let is_parked =
+            matches!(phase, Phase::Stuck(_) | Phase::Awaiting(Wait { timer: Timer::Parked(_), .. }));
+        if is_parked {
+            self.acts.push(Act::Parked);
+        }
+        let keeps_place = match phase {
+            Phase::Awaiting(wait) => !is_parked && wait.errand.verdict().is_none(),
+            Phase::InDoubt => self.saga.life == Life::Open && self.rules(step).undo().is_some(),
+            _ => false,
         };
-        match next {
-            Some(step) => self.send(step as u8, intent, 1),
-            None => self.end(),
+        if !keeps_place && let Some(place) = self.progress(step).place.take() {
+            let is_answer = matches!(input, Input::Reply { .. });
+            self.gate(step).free(place, is_answer.then_some(now));
+        }
+        if matches!(phase, Phase::Applied | Phase::InDoubt) && self.progress(step).rank == 0 {
+            let ranked = self.saga.steps.iter().filter(|progress| progress.rank > 0).count();
+            self.progress(step).rank = ranked as u8 + 1;
         }
     }
 
-    /// When an attempt that begins now has waited long enough.
-    pub(super) fn deadline(&self, step: u8, intent: Intent, attempt: u16) -> Timestamp {
-        let (_, timeout) = self.plan.definition.call(step).command(intent);
-        let backoff = timeout.saturating_mul(2u32.saturating_pow(u32::from(attempt) - 1));
-        self.context.now + backoff.min(MAX_BACKOFF).max(timeout)
+    pub(super) fn mark_overdue(&mut self, step: u8) {
+        if self.progress(step).place == Some(Place::InTime) {
+            self.progress(step).place = Some(Place::Overdue);
+            self.gate(step).note_overdue();
+        }
     }
 
-    /// Sends a step's command and awaits it.
-    pub(super) fn send(&mut self, step: u8, intent: Intent, attempt: u16) {
-        let (rules, route) = (self.plan.definition.step(step), &self.plan.routes[usize::from(step)]);
-        let timer = Timer::Running(self.deadline(step, intent, attempt));
-        let progress = &mut self.saga.steps[usize::from(step)];
-        progress.phase = Phase::Awaiting(Wait { intent, attempt, timer });
-        progress.commands_sent += 1;
-        let id = self.context.ids().command(CommandId { step, intent, attempt: progress.commands_sent });
-        let command = Envelope {
-            intent: Some(intent),
-            idempotency_key: Some([self.context.saga_id, "/", &rules.name].concat().into()),
-            first_sent_at: Some(*progress.first_sent_at.get_or_insert(self.context.now)),
-            reply_to: Some(Cow::Borrowed(&route.reply_topic)),
-            ..self.context.envelope(
-                id.as_str(),
-                self.plan.definition.call(step).command(intent).0,
-                &self.saga.payload,
-                Some(route.slot),
-            )
-        };
-        self.context.effects.send(&route.command_topic, &command);
-        self.sent.push((step, intent));
+    /// Keeps a message's payload as the step's result, if a later step is given it. False if it won't fit.
+    pub(super) fn keep_result(&mut self, step: u8, message: &Envelope<'_>) -> bool {
+        self.saga.inbox.set_result(step, None);
+        if self.plan.step(step).is_quoted {
+            if !can_hold(self.saga, message) {
+                return false;
+            }
+            self.saga.inbox.set_result(step, Some(Body::of(message)));
+        }
+        true
     }
 
-    fn end(&mut self) {
-        let Plan { definition, outcome_slot, .. } = self.plan;
-        let id = self.context.ids().outcome();
-        let event = &self.saga.ending(definition).event;
-        let outcome = Envelope {
-            saga: Some(Cow::Borrowed(&definition.name)),
-            reason: self.saga.reason(definition).map(Cow::Owned),
-            ..self.context.envelope(id.as_str(), event, &self.saga.payload, *outcome_slot)
-        };
-        self.context.effects.send(&definition.outcome.topic, &outcome);
-        self.saga.life = Life::Ended { expires_at: self.context.now + definition.retention };
-        if self.saga.direction == Direction::Forward {
-            // Every step is applied for good, so nothing will be sent again.
-            self.saga.payload = Payload::default();
-            self.tally(Tally::Completed);
+    /// The step is applied, and the saga wants it so.
+    pub(super) fn succeed(&mut self, step: u8) {
+        self.enter(step, Phase::Applied);
+        self.progress(step).key.set(Fact::Succeeded, true);
+        self.close_incident(step);
+        let is_pivot = self.plan.pivot == Some(step);
+        match self.saga.direction {
+            Direction::Halting(Setback::Cancelled { .. }) if is_pivot => {
+                self.saga.direction = Direction::Committed;
+                self.refuse_cancel();
+            }
+            Direction::Forward | Direction::Halting(_) if is_pivot => {
+                self.saga.direction = Direction::Committed
+            }
+            Direction::Halting(
+                Setback::Refused { step: doubted, .. } | Setback::TimedOut { step: doubted },
+            ) if doubted == step => {
+                self.saga.direction = Direction::Forward;
+            }
+            _ => {}
+        }
+    }
+
+    /// The step is not applied, and never will be under its key.
+    pub(super) fn fail(&mut self, step: u8, phase: Phase, setback: Setback) {
+        if self.saga.direction == Direction::Committed {
+            self.enter(step, Phase::Stuck(Impasse::Refused));
         } else {
-            self.tally(Tally::Compensated);
+            self.enter(step, phase);
+            self.turn_back(setback);
+        }
+    }
+
+    pub(super) fn can_turn_back(&self) -> bool {
+        matches!(self.saga.direction, Direction::Forward | Direction::Halting(_))
+    }
+
+    /// The first setback is the one that the outcome names.
+    pub(super) fn turn_back(&mut self, setback: Setback) {
+        if self.can_turn_back() {
+            self.saga.direction = Direction::Backward(setback);
+        }
+    }
+
+    pub(super) fn open_incident(&mut self, step: u8, incident: Incident) {
+        self.progress(step).incident = Some(incident);
+        self.acts.push(Act::Opened(step, incident));
+        // A crossing is a precaution, and nothing to be alerted to unless it parks.
+        if incident != Incident::Crossed {
+            self.tally(Tally::IncidentOpened);
+        }
+    }
+
+    pub(super) fn close_incident(&mut self, step: u8) {
+        let Some(incident) = self.progress(step).incident.take() else { return };
+        self.acts.push(Act::Closed(step));
+        if incident != Incident::Crossed {
+            self.tally(Tally::IncidentClosed);
         }
     }
 }

@@ -1,0 +1,167 @@
+//! A saga in words, for people.
+
+mod reasons;
+mod story;
+
+pub(crate) use reasons::{reason, why_no_cancel};
+
+use crate::progress::{Phase, Progress};
+use crate::{Definition, Rejection, Saga, Status};
+use sagastream_proto::{Intent, Timestamp};
+use serde::Serialize;
+
+/// How a saga stands and how it got there. It holds nothing of any payload.
+///
+/// Names come from the version of the definition that the saga started with. `saga` and `state` are `None`
+/// if the start has not come, or if that version is not loaded, which `problem` then says.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Description {
+    pub saga_id: String,
+    /// The definition's name.
+    pub saga: Option<String>,
+    pub version: String,
+    pub status: Status,
+    /// One of the definition's own states.
+    pub state: Option<String>,
+    /// Why the saga turned back or was abandoned, as in its outcome.
+    pub reason: Option<String>,
+    /// What needs a person's attention: why the saga is parked, or has long been queued.
+    pub problem: Option<String>,
+    pub started_at: Timestamp,
+    /// When a finished saga will be forgotten. An open incident keeps it.
+    pub expires_at: Option<Timestamp>,
+    pub waiting_for: Vec<Awaited>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for_events: Vec<AwaitedEvent>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub queued: Vec<Queued>,
+    /// These include each effect that abandoning has left standing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub incidents: Vec<OpenIncident>,
+    pub history: Vec<HistoryEntry>,
+    /// How many entries a full history has lost.
+    pub history_dropped: u32,
+}
+
+/// A command that has no answer yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Awaited {
+    pub step: String,
+    pub participant: String,
+    pub command: String,
+    pub intent: Intent,
+    /// How many times the command has been sent.
+    pub attempt: u16,
+    /// `None` once parked.
+    pub deadline: Option<Timestamp>,
+}
+
+/// An outside event that has not come yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AwaitedEvent {
+    pub step: String,
+    pub event: String,
+    pub tries_left: u16,
+    /// `None` once parked.
+    pub deadline: Option<Timestamp>,
+}
+
+/// A command that is not sent yet, because its participant has enough to do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Queued {
+    pub step: String,
+    pub participant: String,
+    pub command: String,
+    pub since: Timestamp,
+}
+
+/// A step whose effect may differ from what the saga's course says.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct OpenIncident {
+    pub step: String,
+    pub what: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct HistoryEntry {
+    pub at: Timestamp,
+    /// The saga's state after the event. Empty before the start.
+    pub state: String,
+    pub event: String,
+}
+
+/// A saga, and the definition that names its parts.
+#[derive(Clone, Copy)]
+struct Narrator<'a> {
+    saga: &'a Saga,
+    definition: &'a Definition,
+}
+
+impl Description {
+    pub(crate) fn new(saga_id: &str, saga: &Saga, definition: Option<&Definition>) -> Self {
+        let mut description = Self {
+            saga_id: saga_id.into(),
+            saga: None,
+            version: saga.version.to_string(),
+            status: saga.status(),
+            state: None,
+            reason: None,
+            problem: None,
+            started_at: saga.history.started_at,
+            expires_at: saga.expires_at(),
+            waiting_for: Vec::new(),
+            waiting_for_events: Vec::new(),
+            queued: Vec::new(),
+            incidents: Vec::new(),
+            history: Vec::new(),
+            history_dropped: saga.history.dropped,
+        };
+        let Some(definition) = definition else {
+            return Self {
+                problem: Some(Rejection::UnknownVersion(saga.version).to_string()),
+                ..description
+            };
+        };
+        let narrator = Narrator { saga, definition };
+        for (step, progress) in saga.numbered() {
+            description.add_step(narrator, step, progress);
+        }
+        let problems: Vec<_> = saga.numbered().flat_map(|(step, _)| narrator.problems(step)).collect();
+        Self {
+            saga: saga.has_started().then(|| definition.name.clone()),
+            state: narrator.state(saga.position()).map(Into::into),
+            reason: reason(saga, definition),
+            problem: (!problems.is_empty()).then(|| problems.join(". ")),
+            history: narrator.history(),
+            ..description
+        }
+    }
+
+    fn add_step(&mut self, narrator: Narrator<'_>, index: u8, progress: &Progress) {
+        let rules = narrator.definition.step(index);
+        let (step, deadline) = (rules.name.clone(), progress.deadline());
+        let participant = || narrator.participant(index).into();
+        self.incidents
+            .extend(narrator.incidents(index).map(|what| OpenIncident { step: step.clone(), what }));
+        match (progress.phase, &rules.wait) {
+            (Phase::Awaiting(wait), _) => {
+                let (intent, attempt) = (wait.errand.intent(), wait.attempt);
+                let command = narrator.command(index, intent).into();
+                let participant = participant();
+                self.waiting_for.push(Awaited { step, participant, command, intent, attempt, deadline });
+            }
+            (Phase::Listening, Some(wait)) => {
+                let tries_left = wait.tries.saturating_sub(progress.key.generation).max(1);
+                let event = wait.event.clone();
+                self.waiting_for_events.push(AwaitedEvent { step, event, tries_left, deadline });
+            }
+            (Phase::Queued { since, .. }, _) => {
+                let command = narrator.command(index, Intent::Do).into();
+                self.queued.push(Queued { step, participant: participant(), command, since });
+            }
+            _ => {}
+        }
+    }
+}
