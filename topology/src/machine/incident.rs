@@ -33,7 +33,9 @@ fn new_success(turn: &mut Turn<'_, impl Effects>, heard: Heard<'_>) -> Taken {
     turn.progress(step).key.set(Fact::Succeeded, true);
     match progress.phase {
         // The saga is parked for want of it.
-        Phase::Stuck(Impasse::Refused) => answer::succeeded(turn, heard),
+        Phase::Stuck(Impasse::Refused) if !progress.key.has(Fact::SentSettle) => {
+            answer::succeeded(turn, heard)
+        }
         // Its undo is yet to be sent, or it is already on an operator's list.
         Phase::InDoubt if has_undo || progress.incident.is_some() => turn.enter(step, Phase::Applied),
         Phase::Awaiting(wait @ Wait { errand: Errand::Undo, .. }) => {
@@ -43,8 +45,8 @@ fn new_success(turn: &mut Turn<'_, impl Effects>, heard: Heard<'_>) -> Taken {
         }
         _ => {
             turn.open_incident(step, Incident::LateSuccess);
-            if progress.verdict().is_some() {
-                // The `settle` may overwrite the row, and then an undo would reverse nothing.
+            if progress.verdict().is_some() || progress.phase == Phase::Stuck(Impasse::Refused) {
+                // The `settle` may be the newer. It overwrites the row, and an undo would reverse nothing.
                 turn.enter(step, Phase::Stuck(Impasse::Disputed));
             } else if has_undo {
                 turn.send(step, Errand::Undo);
