@@ -58,7 +58,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
 fn read_safe(file: &Path) -> anyhow::Result<Definition> {
     let definition = saga_file::read(file)?;
     match sagastream_topology::check(&definition) {
-        Ok(_) => Ok(definition),
+        Ok(report) if report.is_exhaustive() => Ok(definition),
+        Ok(report) => {
+            tracing::warn!("{}: {report}", file.display());
+            Ok(definition)
+        }
         Err(story) => anyhow::bail!("{} is unsafe, so it is not run.\n\n{story}", file.display()),
     }
 }

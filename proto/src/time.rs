@@ -19,8 +19,8 @@ impl Timestamp {
         Self::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
     }
 
-    pub fn from_millis(millis: u64) -> Self {
-        Self(millis.min(Self::MAX.0))
+    pub const fn from_millis(millis: u64) -> Self {
+        if millis < Self::MAX.0 { Self(millis) } else { Self::MAX }
     }
 
     pub fn millis(self) -> u64 {
