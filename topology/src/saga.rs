@@ -4,7 +4,7 @@ use crate::definition::Ending;
 use crate::history::{History, Note};
 use crate::inbox::Inbox;
 use crate::payload::Payload;
-use crate::progress::{Errand, Phase, Progress, Wait};
+use crate::progress::{Errand, Phase, Progress};
 use crate::{Definition, Version};
 use sagastream_proto::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -184,11 +184,6 @@ impl Saga {
 
     pub(crate) fn numbered(&self) -> impl Iterator<Item = (u8, &Progress)> {
         (0..).zip(&self.steps)
-    }
-
-    /// The unanswered commands, by step.
-    pub(crate) fn waits(&self) -> impl Iterator<Item = (u8, Wait)> {
-        self.numbered().filter_map(|(step, progress)| Some((step, progress.wait()?)))
     }
 
     /// Every absolute time outside the history.

@@ -1,12 +1,8 @@
 //! Reading definitions, and putting them into a machine.
 
-use crate::conversation::{ORDER, TRIP};
+use crate::cast::{FIVE_STEPS, ORDER, TRIP, read};
 use proptest::prelude::*;
 use sagastream_topology::{Definition, Machine};
-
-fn read(text: &str) -> Definition {
-    Definition::from_toml("order.toml", text).unwrap()
-}
 
 #[test]
 fn the_way_that_a_file_is_saved_changes_neither_the_definition_nor_its_version() {
@@ -37,7 +33,7 @@ const MISTAKES: &[[&str; 4]] = &[
     ["[[step]]", "[[steps]]", "[[steps]]", "did you mean `step`?"],
     ["refusal = \"Pay", "colour = \"Pay", "colour", "unknown key `colour`; use one of `send`, `success`, `refusal`"],
     ["\"pivot\"", "\"pivto\"", "pivto", "`kind` cannot be \"pivto\"; did you mean `pivot`?"],
-    ["\"retry\"", "\"cancel\"", "\"cancel\"", "use one of `undo`, `retry`"],
+    ["\"ask\"", "\"cancel\"", "\"cancel\"", "use one of `undo`, `ask`, `retry`"],
     ["\"PENDING\"", "\"PENDING", "PENDING", "invalid TOML"],
     ["\"PENDING\"", "7", "state = 7", "`state` must be a string"],
     ["\"PENDING\"", "\"\"", "state = \"\"", "`state` cannot be \"\""],
@@ -54,10 +50,8 @@ const MISTAKES: &[[&str; 4]] = &[
     ["\"charge\"", "'reserve'", "'reserve'", "two steps are named `reserve`"],
     ["\"PaymentFailed\"", "\"PaymentCaptured\"", "ChargePayment", "is both `do.success` and `do.refusal`"],
     ["\"StockRejected\"", "\"NotFound\"", "NotFound", "`NotFound` is a reply of every participant"],
-    ["kind = \"pivot\"", "", "\"charge\"", "step `charge` has no `undo`; add one, or set kind = "],
     ["input = \"stock\"", "kind = \"read-only\"", "undo = {", "step `reserve` is read-only but has an `undo`"],
     ["input = \"stock\"", "kind = 'pivot'", "\"pivot\"", "both `reserve` and `charge` are pivots"],
-    ["\"retry\"", "'undo'", "'undo'", "step `charge` may have been applied when it times out, and has nothing to undo it"],
 ];
 
 #[test]
@@ -83,6 +77,12 @@ fn a_saga_of_the_wrong_shape_is_refused() {
         ("saga = 'a'".into(), "the file has no [[step]]"),
         ("saga = 'a'\n[step]".into(), "start each with [[step]], in double brackets"),
         (format!("saga = 'a'\nstep = []\n{outcome}"), "the saga has 0 steps"),
+        (format!("retention = '30d'\n{ORDER}"), "participants forget a step after 30 days"),
+        (ORDER.replace("block =", "# block ="), "this step has no `block`"),
+        (ORDER.replace("input = \"payment\"", "group = 'g'"), "the pivot cannot be in a group"),
+        (FIVE_STEPS.replace("[\"reserve\"]", "['reward']"), "no step that ends before `ship`"),
+        (FIVE_STEPS.replace("input = \"loyalty\"", ""), "is optional but has no `input`"),
+        (FIVE_STEPS.replace("PasswordEntered", "CancelSaga"), "a meaning of its own"),
         (ORDER.replace(outcome, ""), "the file has no [outcome]"),
         (
             TRIP.replace("\"read-only\"", "\"pivot\"").replacen("\"undo\"", "\"retry\"", 2),

@@ -1,10 +1,14 @@
 //! The machine and its definitions, through the public interface.
 
-mod any_delivery;
-mod conversation;
+mod backlog;
+mod cancels;
+mod cast;
 mod definitions;
+mod incidents;
+mod operators;
 mod order;
 mod replies;
+mod shapes;
 mod starts;
 mod timeouts;
 mod versions;

@@ -1,14 +1,14 @@
 //! Sagas whose participants answer in time.
 
-use crate::conversation::{Conversation, ORDER, PAYMENT, STOCK, machine};
+use crate::cast::*;
 use sagastream_proto::{Encoding, Intent, join_parts};
 use sagastream_topology::Status::{Compensated, Compensating, Completed, Running};
-use sagastream_topology::Tally;
+use sagastream_topology::{Driver, Tally};
 use serde_json::json;
 
 #[test]
 fn an_order_is_confirmed_once_stock_is_reserved_and_payment_captured() {
-    let mut order = Conversation::order();
+    let order = an_order();
     order.sends(&["ReserveStock"]).is(Running, "PENDING");
     order.reply("StockReserved").sends(&["ChargePayment"]).is(Running, "STOCK_RESERVED");
     order.reply("PaymentCaptured").sends(&["OrderConfirmed"]).is(Completed, "CONFIRMED");
@@ -19,17 +19,17 @@ fn an_order_is_confirmed_once_stock_is_reserved_and_payment_captured() {
 
 #[test]
 fn an_order_without_stock_is_rejected_and_payment_hears_nothing() {
-    let mut order = Conversation::order();
+    let order = an_order();
     order.reply("StockRejected").sends(&["ReserveStock", "OrderRejected"]).is(Compensated, "REJECTED");
     assert_eq!(order.last().envelope.reason.unwrap(), "inventory answered StockRejected");
 }
 
 #[test]
 fn a_declined_order_is_cancelled_only_after_its_stock_is_released() {
-    let mut order = Conversation::order();
+    let order = an_order();
     order.reply("StockReserved").sends(&["ReserveStock", "ChargePayment"]);
     let decline = order.last().answer("PaymentFailed").with(|reply| reply.reason = Some("no funds".into()));
-    let _ = order.deliver(&decline).unwrap();
+    order.deliver(&decline);
     order.sends(&["ReleaseStock"]).is(Compensating, "RELEASING_STOCK");
     order.reply("StockReleased").sends(&["OrderCancelled"]).counts(Tally::Compensated, 1);
     assert_eq!(order.states(), ["PENDING", "STOCK_RESERVED", "RELEASING_STOCK", "CANCELLED"]);
@@ -38,7 +38,7 @@ fn a_declined_order_is_cancelled_only_after_its_stock_is_released() {
 
 #[test]
 fn undos_run_one_at_a_time_in_reverse_and_skip_what_changed_nothing() {
-    let mut trip = Conversation::trip();
+    let trip = a_trip();
     trip.reply("Booked").reply("Cleared").reply("Booked").sends(&["Book", "Screen", "Book", "Pay"]);
     trip.reply("Declined").sends(&["CancelInbound"]).is(Compensating, "COMPENSATING");
     trip.reply("InboundCancelled").sends(&["CancelOutbound"]);
@@ -47,9 +47,10 @@ fn undos_run_one_at_a_time_in_reverse_and_skip_what_changed_nothing() {
 
 #[test]
 fn each_message_carries_its_part_byte_for_byte_to_its_topic() {
-    let mut order = Conversation::order();
+    let order = an_order();
     order.reply("StockReserved").reply("PaymentFailed").reply("StockReleased");
-    let sent = order.log.records.iter().map(|record| (&*record.topic, &*record.envelope.payload));
+    let sent = order.sent();
+    let sent = sent.iter().map(|record| (&*record.topic, &*record.envelope.payload));
     let expected = [
         ("inventory.commands", STOCK.as_bytes()),
         ("payment.commands", PAYMENT.as_bytes()),
@@ -61,68 +62,70 @@ fn each_message_carries_its_part_byte_for_byte_to_its_topic() {
 
 #[test]
 fn a_step_that_names_no_part_gets_the_whole_and_an_outcome_gets_nothing() {
-    let mut trip = Conversation::trip();
-    assert_eq!(trip.reply("Booked").last().envelope.payload, trip.start.payload);
+    let trip = a_trip();
+    assert_eq!(trip.reply("Booked").last().envelope.payload, TRIP_PAYLOAD.as_bytes());
     assert_eq!(*trip.reply("Cleared").reply("Booked").reply("Paid").last().envelope.payload, *b"{}");
 }
 
 #[test]
 fn a_protobuf_start_gives_protobuf_messages() {
-    let mut order = Conversation::unstarted_order();
+    let order = unstarted(ORDER);
     let parts: [(&str, &[u8]); 3] = [("stock", &[0xff, 0]), ("payment", &[]), ("order", &[8, 1])];
-    order.start.encoding = Encoding::Protobuf;
-    order.start.payload = join_parts(Encoding::Protobuf, &parts).into();
-    let mut order = order.started();
+    let start = order.start_request(join_parts(Encoding::Protobuf, &parts));
+    order.deliver(&start.with(|start| start.encoding = Encoding::Protobuf));
     order.reply("StockReserved").reply("PaymentCaptured");
-    let sent = order.log.records.iter().map(|record| (record.envelope.encoding, &*record.envelope.payload));
+    let sent = order.sent();
+    let sent = sent.iter().map(|record| (record.envelope.encoding, &*record.envelope.payload));
     assert_eq!(sent.collect::<Vec<_>>(), parts.map(|(_, bytes)| (Encoding::Protobuf, bytes)));
 }
 
 #[test]
 fn an_undo_shares_the_key_and_first_time_of_its_do() {
-    let mut order = Conversation::order();
+    let order = an_order();
     let reserve = order.last().envelope;
-    let release = order.reply("StockReserved").wait(3).reply("PaymentFailed").last().envelope;
+    let release = order.reply("StockReserved").after(3).reply("PaymentFailed").last().envelope;
     assert_eq!((reserve.intent, release.intent), (Some(Intent::Do), Some(Intent::Undo)));
-    assert_eq!(reserve.causation_id.unwrap(), "start-1");
-    assert_eq!(release.app.unwrap(), "shop");
+    assert_eq!(reserve.causation_id.unwrap(), "message-1");
+    assert_eq!(release.app.unwrap(), Driver::APP);
     assert_eq!(release.reply_to.unwrap(), "inventory.replies");
     assert_eq!(release.idempotency_key, reserve.idempotency_key);
     assert_eq!(release.idempotency_key.unwrap(), "saga-1/reserve");
-    assert_eq!((release.first_sent_at, release.occurred_at), (reserve.occurred_at, Some(order.now)));
+    assert_eq!(
+        (release.first_sent_at, release.occurred_at),
+        (reserve.occurred_at, Some(order.driver().now()))
+    );
 }
 
 #[test]
 fn message_ids_depend_on_the_application_and_the_saga_and_not_on_the_time() {
-    let first_id = |change: fn(&mut Conversation)| {
-        let mut order = Conversation::unstarted_order();
-        change(&mut order);
-        order.started().last().envelope.message_id
+    let first_id = |app, saga_id, seconds| {
+        let driver = Driver::with_definitions(app, vec![read(ORDER)]);
+        driver.wait(secs(seconds)).start(saga_id, &order_payload()).last().envelope.message_id
     };
-    let id = first_id(|_| {});
+    let id = first_id("shop", "saga-1", 0);
     assert_eq!(uuid::Uuid::try_parse(&id).unwrap().get_version_num(), 8);
-    assert_eq!(id, first_id(|order| _ = order.wait(60)));
-    assert_ne!(id, first_id(|order| order.start.saga_id = "saga-2".into()));
-    assert_ne!(id, first_id(|order| order.machine = machine("other", ORDER)));
+    assert_eq!(id, first_id("shop", "saga-1", 60));
+    assert_ne!(id, first_id("shop", "saga-2", 0));
+    assert_ne!(id, first_id("other", "saga-1", 0));
 }
 
 #[test]
 fn a_description_tells_the_story_and_what_is_awaited() {
-    let mut order = Conversation::order();
-    order.wait(1).reply("StockReserved").wait(31);
-    let version = order.saga.as_ref().unwrap().version().to_string();
+    let order = an_order();
+    order.after(1).reply("StockReserved").after(31);
+    let version = order.saga().unwrap().version().to_string();
     let entry = |at, state, event| json!({"at": format!("2027-01-02T10:00:{at}.000Z"), "state": state, "event": event});
     let expected = json!({
         "sagaId": "saga-1", "saga": "order", "version": version, "status": "running", "state": "STOCK_RESERVED",
         "reason": null, "problem": null, "startedAt": "2027-01-02T10:00:00.000Z", "expiresAt": null,
         "waitingFor": [{
-            "step": "charge", "participant": "payment", "command": "ChargePayment", "intent": "do",
-            "attempt": 2, "deadline": "2027-01-02T10:01:31.000Z",
+            "step": "charge", "participant": "payment", "command": "QueryPayment", "intent": "ask",
+            "attempt": 1, "deadline": "2027-01-02T10:01:01.000Z",
         }],
         "history": [
             entry("00", "PENDING", "started; sent ReserveStock to inventory"),
             entry("01", "STOCK_RESERVED", "inventory answered StockReserved; sent ChargePayment to payment"),
-            entry("31", "STOCK_RESERVED", "ChargePayment timed out; sent ChargePayment to payment"),
+            entry("31", "STOCK_RESERVED", "ChargePayment timed out; sent QueryPayment to payment"),
         ],
         "historyDropped": 0,
     });
@@ -131,8 +134,9 @@ fn a_description_tells_the_story_and_what_is_awaited() {
 }
 
 #[test]
-fn a_completed_saga_is_stored_in_about_a_hundred_bytes() {
-    let mut order = Conversation::order();
-    let bytes = order.reply("StockReserved").reply("PaymentCaptured").stored().len();
-    assert!(bytes <= 100, "{bytes}");
+fn a_completed_saga_is_stored_in_about_a_hundred_bytes_beside_its_payload() {
+    let order = an_order();
+    let saga = order.reply("StockReserved").reply("PaymentCaptured").saga().unwrap();
+    let bytes = stored(&saga).len() - order_payload().len();
+    assert!(bytes <= 110, "{bytes}");
 }

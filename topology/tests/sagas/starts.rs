@@ -1,27 +1,30 @@
 //! Which starts begin a saga.
 
-use crate::conversation::{Conversation, ORDER, TRIP};
+use crate::cast::*;
 use sagastream_proto::{MAX_ID_BYTES, Timestamp};
 use sagastream_topology::{Applied, MAX_PAYLOAD_BYTES, Rejection, Tally};
 
+fn try_start(text: &str, payload: &str) -> Result<Applied, Rejection> {
+    let saga = unstarted(text);
+    saga.try_deliver(&saga.start_request(payload))
+}
+
 #[test]
 fn the_same_start_twice_is_one_saga_before_and_after_its_end() {
-    let mut order = Conversation::order();
-    order.start.message_id = "start-2".into();
-    assert_eq!(order.request().unwrap(), Applied::Unchanged);
-    order.reply("StockReserved").reply("PaymentCaptured");
-    assert_eq!(order.request().unwrap(), Applied::Unchanged);
-    order.counts(Tally::Started, 1).counts(Tally::DuplicateStart, 2);
+    let order = charging();
+    order.start(&order_payload()).sends(&[]).reply("PaymentCaptured").start(&order_payload());
+    order.sends(&["OrderConfirmed"]).counts(Tally::Started, 1).counts(Tally::DuplicateStart, 2);
 }
 
 #[test]
 fn the_order_of_parts_makes_no_conflict_but_their_content_does() {
-    let mut order = Conversation::new(ORDER, r#"{"order":1,"stock":2,"payment":3}"#).started();
-    order.start.payload = br#"{ "payment": 3, "order": 1, "stock": 2 }"#.into();
-    assert_eq!(order.request().unwrap(), Applied::Unchanged);
+    let order = unstarted(ORDER);
+    order.start(r#"{"order":1,"stock":2,"payment":3}"#).start(r#"{ "payment": 3, "order": 1, "stock": 2 }"#);
     for other in [r#"{"order":1,"stock":3,"payment":2}"#, r#"{"order":1,"stock":2,"payment":3,"note":4}"#] {
-        order.start.payload = other.as_bytes().into();
-        assert!(matches!(order.request(), Err(Rejection::Conflict)), "{other}");
+        assert!(
+            matches!(order.try_deliver(&order.start_request(other)), Err(Rejection::Conflict)),
+            "{other}"
+        );
     }
 }
 
@@ -34,65 +37,60 @@ fn a_payload_that_the_saga_could_not_finish_with_starts_nothing() {
         ("", "the payload has no part `stock`"),
         ("[1]", "the payload must be a set of named parts"),
     ] {
-        let rejection = Conversation::new(ORDER, payload).request().unwrap_err().to_string();
+        let rejection = try_start(ORDER, payload).unwrap_err().to_string();
         assert!(rejection.starts_with(message), "{rejection}");
     }
 }
 
 #[test]
-fn a_request_must_be_a_start_of_a_known_saga() {
-    let mut order = Conversation::unstarted_order();
+fn a_request_must_be_of_a_known_type_and_saga() {
+    let order = unstarted(ORDER);
     for saga in [None, Some("ordre".into())] {
-        order.start.saga = saga;
-        assert_eq!(
-            order.request().unwrap_err().to_string(),
-            "`saga` must name one of this application's sagas: order"
-        );
+        let start = order.start_request(order_payload()).with(|start| start.saga = saga);
+        let rejection = order.try_deliver(&start).unwrap_err().to_string();
+        assert_eq!(rejection, "`saga` must name one of this application's sagas: order");
     }
-    order.start.kind = "BeginSaga".into();
-    assert!(matches!(order.request(), Err(Rejection::UnknownRequest(_))));
+    assert!(matches!(order.try_deliver(&order.request("BeginSaga")), Err(Rejection::UnknownRequest(_))));
 }
 
 #[test]
 fn a_start_replayed_after_its_saga_expired_starts_nothing() {
-    let mut order = Conversation::unstarted_order();
-    order.start.occurred_at = Some(order.now);
-    let mut order = order.started();
-    order.reply("StockRejected").wait(7 * 24 * 3600);
-    assert!(matches!(order.request(), Err(Rejection::StaleStart(_))));
+    let order = unstarted(ORDER);
+    let start =
+        order.start_request(order_payload()).with(|start| start.occurred_at = Some(order.driver().now()));
+    order.deliver(&start).reply("StockRejected").after(7 * DAY);
+    assert!(matches!(order.try_deliver(&start), Err(Rejection::StaleStart(_))));
 }
 
 #[test]
 fn a_start_from_a_clock_that_is_ahead_is_taken() {
-    let mut order = Conversation::unstarted_order();
-    order.start.occurred_at = Some(Timestamp::MAX);
-    order.started().wait(10).sends(&["ReserveStock", "ReleaseStock"]);
+    let order = unstarted(ORDER);
+    let start = order.start_request(order_payload()).with(|start| start.occurred_at = Some(Timestamp::MAX));
+    order.deliver(&start).after(10).sends(&["ReserveStock", "ReleaseStock"]);
 }
 
-fn order_of(bytes: usize) -> Conversation {
+fn payload_of(bytes: usize) -> String {
     let payload = |filling: &str| format!(r#"{{"payment":1,"stock":2,"order":"{filling}"}}"#);
-    Conversation::new(ORDER, &payload(&"x".repeat(bytes - payload("").len())))
+    payload(&"x".repeat(bytes - payload("").len()))
 }
 
 #[test]
 fn the_largest_payload_with_the_longest_ids_and_reason_fits_in_every_record() {
-    let mut order = order_of(MAX_PAYLOAD_BYTES);
-    order.start.saga_id = "\"".repeat(MAX_ID_BYTES).into();
-    let mut order = order.started();
-    let refusal =
-        order.last().answer("StockRejected").with(|reply| reply.reason = Some("\0".repeat(500_000).into()));
-    let _ = order.deliver(&refusal).unwrap();
-    assert!(order.sends(&["ReserveStock", "OrderRejected"]).last().envelope.encode().len() < 1_000_000);
+    let order = driver(ORDER).start(&"\"".repeat(MAX_ID_BYTES), &payload_of(MAX_PAYLOAD_BYTES));
+    order.deliver(&order.last().answer("StockRejected").with_reason(&"\0".repeat(500_000)));
+    assert!(
+        order.sends(&["ReserveStock", "OrderRejected"]).last().envelope.encode().len() < MAX_RECORD_BYTES
+    );
 }
 
 #[test]
 fn a_larger_payload_is_rejected_with_the_limit() {
-    let rejection = order_of(MAX_PAYLOAD_BYTES + 1).request().unwrap_err().to_string();
+    let rejection = try_start(ORDER, &payload_of(MAX_PAYLOAD_BYTES + 1)).unwrap_err().to_string();
     assert!(rejection.contains("900001 bytes of payload; the limit is 900000"), "{rejection}");
 }
 
 #[test]
 fn a_part_that_is_also_sent_within_the_whole_counts_twice_toward_the_limit() {
     let payload = format!(r#"{{"outbound":"{}","inbound":1,"price":2}}"#, "x".repeat(500_000));
-    assert!(matches!(Conversation::new(TRIP, &payload).request(), Err(Rejection::TooLarge { .. })));
+    assert!(matches!(try_start(TRIP, &payload), Err(Rejection::TooLarge { .. })));
 }

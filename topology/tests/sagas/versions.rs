@@ -1,31 +1,35 @@
-//! A saga runs only on the version of the definition that it started with.
+//! A saga runs on the version of the definition that it started with.
 
-use crate::conversation::{Conversation, ORDER, machine};
-use sagastream_topology::Status::{Parked, Running};
-use sagastream_topology::{Rejection, Tally};
+use crate::cast::*;
+use sagastream_topology::Status::Completed;
+use sagastream_topology::{Definition, Machine};
 
-fn edit_the_definition(order: &mut Conversation) {
-    order.machine = machine("shop", &ORDER.replace("ReleaseStock", "ReturnStock"));
+#[test]
+fn sagas_finish_on_their_own_version_while_new_ones_get_the_new() {
+    let first = charging();
+    let second = first.driver().start("saga-2", &order_payload());
+    first.driver().deploy(vec![read(&FIVE_STEPS.replace("five-steps", "order"))]);
+    first.driver().start("saga-3", MEMBER).sends(&["OpenOrder"]);
+    first.reply("PaymentCaptured").is(Completed, "CONFIRMED");
+    second.reply("StockReserved").sends(&["ReserveStock", "ChargePayment"]);
 }
 
 #[test]
-fn a_saga_whose_version_is_not_loaded_parks_with_the_reason_and_goes_on_when_it_is_back() {
-    let mut order = Conversation::order();
-    let captured = order.reply("StockReserved").last().answer("PaymentCaptured");
-    edit_the_definition(&mut order);
-    assert!(matches!(order.deliver(&captured), Err(Rejection::UnknownVersion(_))));
-    let description =
-        order.wait(600).sends(&["ReserveStock", "ChargePayment"]).counts(Tally::Parked, 1).describe();
-    assert_eq!(description.status, Parked);
-    assert!(description.problem.unwrap().contains(&description.version));
-
-    order.machine = machine("shop", ORDER);
-    order.wait(60).sends(&["ChargePayment"]).is(Running, "STOCK_RESERVED").counts(Tally::Unparked, 1);
+fn a_stored_version_adds_its_topics_and_starts_nothing() {
+    let machine = Machine::new("shop", vec![read(ORDER)]).unwrap().with_stored(vec![read(TRIP)]);
+    assert!(machine.reply_topics().contains(&"airline.replies".into()));
+    assert_eq!(machine.definitions().count(), 1);
 }
 
 #[test]
-fn a_finished_saga_expires_without_its_definition() {
-    let mut order = Conversation::order();
-    edit_the_definition(order.reply("StockRejected"));
-    assert_eq!(order.wait(7 * 24 * 3600).saga, None);
+fn a_stored_definition_reads_back_whole_or_not_at_all() {
+    let bytes = read(FIVE_STEPS).stored();
+    assert_eq!(Definition::from_stored(&bytes).unwrap(), read(FIVE_STEPS));
+    assert!(Definition::from_stored(&bytes[1..]).is_err() && Definition::from_stored(&bytes[..99]).is_err());
+}
+
+/// Running sagas name their definition by this number, so no release may change it.
+#[test]
+fn the_version_of_a_definition_is_the_same_in_every_release() {
+    assert_eq!(read(TRIP).version().to_string(), "37f371ead192ad4f");
 }
