@@ -9,8 +9,8 @@ use std::path::PathBuf;
 pub enum Error {
     #[error(transparent)]
     Topics(#[from] TopicError),
-    #[error("Kafka's client failed")]
-    Kafka(#[from] KafkaError),
+    #[error("Kafka's client failed: {0}")]
+    Kafka(KafkaError),
     #[error(
         "{forwarded} has {found} partitions and {changelog} has {tasks}. They must match, and neither may \
          change once sagas are stored: to get more tasks, start a new --app"
@@ -35,6 +35,13 @@ pub enum Error {
     Panicked(String),
     #[error("cannot start a thread")]
     Thread(#[from] std::io::Error),
+}
+
+// Not a `source`, because it repeats its own source in its text.
+impl From<KafkaError> for Error {
+    fn from(error: KafkaError) -> Self {
+        Self::Kafka(error)
+    }
 }
 
 impl Error {

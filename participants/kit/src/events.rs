@@ -5,11 +5,16 @@ use crate::retry::isolate;
 use crate::{Database, Message, Result, Transaction};
 use sagastream_transport::DeadLetter;
 use std::collections::HashSet;
+use std::time::Duration;
 
 /// Reacts to the events on one topic.
 pub trait EventHandler: Send + Sync + 'static {
     /// The types that it wants. Others are skipped.
     const TYPES: &'static [&'static str];
+
+    /// How long an event may wait for others to share its transaction. Where nobody waits for the
+    /// reaction, a fraction of a second spares Kafka and Postgres most of the work.
+    const GATHER: Duration = Duration::ZERO;
 
     /// Takes events in their order on each partition, and commits once for each `messageId`. After an
     /// error the kit rolls back, and tries smaller batches until it has found the event at fault.
@@ -23,6 +28,8 @@ pub(crate) struct Events<H> {
 }
 
 impl<H: EventHandler> Recipient for Events<H> {
+    const GATHER: Duration = H::GATHER;
+
     /// A service that is new to a topic has not missed what came before its time.
     async fn may_skip_the_past(&self) -> Result<bool> {
         let sql = "SELECT FROM sagastream.seen_events WHERE topic = $1 LIMIT 1";

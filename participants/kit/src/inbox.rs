@@ -28,6 +28,9 @@ pub(crate) const STOP_GRACE: Duration = Duration::from_secs(2);
 
 /// What an [`Inbox`] gives its messages to.
 pub(crate) trait Recipient: Send + Sync + 'static {
+    /// How long the broker may hold a record back, to send more with it.
+    const GATHER: Duration = Duration::ZERO;
+
     /// Whether it may begin at the oldest record that is left, where its group has no offset.
     fn may_skip_the_past(&self) -> impl Future<Output = Result<bool>> + Send;
 
@@ -53,10 +56,10 @@ enum Ending {
 }
 
 impl Inbox {
-    pub(crate) async fn run(self, recipient: impl Recipient, stop: CancellationToken) -> Result<()> {
+    pub(crate) async fn run<R: Recipient>(self, recipient: R, stop: CancellationToken) -> Result<()> {
         while let Some(prepared) = stop.run_until_cancelled(self.prepare(&recipient)).await {
             prepared?;
-            let consumer = self.subscribe()?;
+            let consumer = self.subscribe(R::GATHER)?;
             let out_of_time = async {
                 stop.cancelled().await;
                 tokio::time::sleep(STOP_GRACE).await;
@@ -97,11 +100,14 @@ impl Inbox {
         self.kafka.consumer(&format!("{}.{}", self.service, self.topic))
     }
 
-    fn subscribe(&self) -> Result<StreamConsumer<Membership>> {
+    fn subscribe(&self, gather: Duration) -> Result<StreamConsumer<Membership>> {
         let mut config = self.config();
         // The client commits, in the background, only the offsets that `consume` has stored.
         config.set("enable.auto.offset.store", "false").set("auto.offset.reset", "error");
         config.set("enable.auto.commit", "true").set("auto.commit.interval.ms", "1000");
+        if !gather.is_zero() {
+            config.set("fetch.wait.max.ms", gather.as_millis().to_string()).set("fetch.min.bytes", "100000");
+        }
         let membership = Membership { joined: self.joined.clone() };
         let consumer: StreamConsumer<_> = config.create_with_context(membership).map_err(Error::failed)?;
         consumer.subscribe(&[&self.topic]).map_err(Error::failed)?;

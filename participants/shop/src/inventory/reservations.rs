@@ -7,6 +7,7 @@ use sagastream_kit::{
 };
 use sagastream_proto::shop::{Item, Order, Stock};
 use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
 /// Every writer of several rows takes its locks this way, so none can deadlock with another.
 const LOCK_STOCK: &str = "SELECT sku, on_hand FROM stock WHERE sku = ANY ($1) ORDER BY sku FOR UPDATE";
@@ -63,6 +64,7 @@ pub(super) struct Sell;
 
 impl EventHandler for Sell {
     const TYPES: &[&str] = &["OrderConfirmed"];
+    const GATHER: Duration = Duration::from_millis(250);
 
     async fn handle(&self, tx: &mut Transaction, events: &[&Message]) -> Result<()> {
         let ids = events.iter().map(|event| Ok(event.payload::<Order>()?.order_id));
