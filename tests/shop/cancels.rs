@@ -85,8 +85,14 @@ async fn a_cancel_that_the_charge_overtakes_is_refused(stage: &Stage) -> Result<
     story.hold(&[]);
 
     assert_eq!(story.end().await?["status"], "CONFIRMED");
-    assert!(story.events()?.contains(&CANCEL_REFUSED.into()));
-    Ok(())
+    refusal(&story).await
+}
+
+/// A transaction's records can show a moment after its offsets do.
+async fn refusal(story: &Story<'_>) -> Result<()> {
+    story
+        .wait(CANCEL_REFUSED, async || Ok(story.events()?.contains(&CANCEL_REFUSED.into()).then_some(())))
+        .await
 }
 
 async fn a_cancel_does_not_disturb_a_compensation(stage: &Stage) -> Result<()> {
@@ -109,6 +115,9 @@ async fn a_cancel_after_the_end_changes_nothing(
     let story = stage.place(card, ending, &[]).await?;
     story.end().await?;
     cancel_twice(&story).await?;
+    if ending == [Confirmed] {
+        refusal(&story).await?;
+    }
 
     assert_eq!(story.saga().await?["state"], ending[0].status());
     let later_events = story.events()?.split_off(1);

@@ -4,7 +4,6 @@ use crate::fixture::{Fixture, RATE, states};
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use sagastream_auditor::{Ending, Progress, Workload, run_load};
-use sagastream_proto::Intent;
 use sagastream_stack::{DataFolder, Kafka, Role, Shop, wait_for};
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -51,8 +50,7 @@ async fn kill_the_processor_under_load(while_dead: impl Fn(&Shop) -> Result<()>)
         ("payment.commands", confirmed + cancelled),
         ("order.events", confirmed + rejected + cancelled),
     ] {
-        let mut messages = it.topics.messages(topic)?;
-        messages.retain(|message| message.intent != Some(Intent::Ask));
+        let messages = it.topics.messages(topic)?;
         let distinct: BTreeSet<_> =
             messages.iter().map(|message| (&message.saga_id, &message.kind)).collect();
         assert_eq!((messages.len(), distinct.len()), (count, count), "{topic}");

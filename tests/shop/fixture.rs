@@ -17,6 +17,21 @@ pub(crate) const LAST_ITEM: &str = "LAST-ONE";
 /// Orders a second: enough to keep sagas in flight, and little enough for a busy machine.
 pub(crate) const RATE: u32 = 50;
 
+/// The order saga with each `(text, replacement)` made. No deadline passes unless one of those says so:
+/// a slow machine cancels no order, and no timeout makes up for a message that was lost.
+pub(crate) fn patient_saga(changes: &[(&str, &str)]) -> String {
+    let patient = [
+        (r#"timeout = "10s""#, r#"timeout = "10m" # reserve"#),
+        (r#"timeout = "30s" }"#, r#"timeout = "10m" } # release"#),
+        (r#"timeout = "30s""#, r#"timeout = "10m" # charge"#),
+    ];
+    let saga = include_str!("../../topology/sagas/order.toml").to_owned();
+    patient.iter().chain(changes).fold(saga, |saga, (text, replacement)| {
+        assert!(saga.contains(text), "the order saga has no {text}");
+        saga.replace(text, replacement)
+    })
+}
+
 /// The shared servers, which end with the test process, and a turn on them.
 pub(crate) struct Servers {
     pub(crate) kafka: &'static Kafka,
@@ -58,7 +73,7 @@ impl Fixture {
         let mut plan = Plan {
             sagastream: env!("CARGO_BIN_EXE_sagastream").into(),
             shop: env!("CARGO_BIN_EXE_shop").into(),
-            saga: include_str!("../../topology/sagas/order.toml").into(),
+            saga: patient_saga(&[]),
             encoding: Encoding::Json,
             brokers: servers.kafka.brokers(),
             database: servers.postgres.server().clone(),

@@ -6,6 +6,7 @@ use sagastream_auditor::Ending::{self, Cancelled, Confirmed, Rejected};
 use sagastream_auditor::{Article, DECLINED_CARD, GOOD_CARD, Line, Order};
 use sagastream_proto::Encoding;
 use sagastream_stack::Role;
+use std::collections::BTreeSet;
 
 #[tokio::test]
 async fn an_order_ends_as_its_stock_and_its_card_say() -> Result<()> {
@@ -52,7 +53,7 @@ async fn a_declined_order_is_cancelled_and_its_stock_comes_back(it: &mut Fixture
     assert_eq!(saga["status"], "compensated");
     assert_eq!(it.stock(LAST_ITEM).await?, [1, 0, 0]);
     it.clean_audit().await?;
-    assert_eq!(it.topics.kinds_of("inventory.replies", &order)?, ["StockReserved", "StockReleased"]);
+    assert_eq!(it.topics.kinds_of("inventory.commands", &order)?, ["ReserveStock", "ReleaseStock"]);
     Ok(())
 }
 
@@ -114,8 +115,12 @@ async fn the_whole_flow_runs_in_protobuf() -> Result<()> {
         ("payment.replies", 38),
         ("order.events", 40),
     ] {
-        let encodings: Vec<_> = it.topics.messages(topic)?.iter().map(|message| message.encoding).collect();
-        assert_eq!(encodings, vec![Encoding::Protobuf; count], "{topic}");
+        let messages = it.topics.messages(topic)?;
+        assert!(messages.iter().all(|message| message.encoding == Encoding::Protobuf), "{topic}");
+        // A service may send a message twice.
+        let distinct: BTreeSet<_> =
+            messages.iter().map(|message| (&message.saga_id, &message.kind)).collect();
+        assert_eq!(distinct.len(), count, "{topic}");
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! A shop behind a [`Courier`], on which several stories can run side by side.
 
 use crate::courier::Courier;
-use crate::fixture::Fixture;
+use crate::fixture::{Fixture, patient_saga};
 use anyhow::Result;
 use sagastream_auditor::{Accepted, Article, Audit, Ending, Line, Order};
 use sagastream_proto::Envelope;
@@ -9,19 +9,9 @@ use sagastream_stack::{Role, wait_for};
 use serde_json::Value;
 use std::cell::{Cell, RefCell};
 
-/// The order saga with each `(text, replacement)` made. No deadline passes unless one of those says so.
+/// [`patient_saga`], with the participants that the courier stands in for.
 pub(crate) fn order_saga(changes: &[(&str, &str)]) -> String {
-    let patient = [
-        (r#"timeout = "10s""#, r#"timeout = "10m" # reserve"#),
-        (r#"timeout = "30s" }"#, r#"timeout = "10m" } # release"#),
-        (r#"timeout = "30s""#, r#"timeout = "10m" # charge"#),
-        (r#"participant = ""#, r#"participant = "far-"#),
-    ];
-    let saga = include_str!("../../topology/sagas/order.toml").to_owned();
-    patient.iter().chain(changes).fold(saga, |saga, (text, replacement)| {
-        assert!(saga.contains(text), "the order saga has no {text}");
-        saga.replace(text, replacement)
-    })
+    patient_saga(&[&[(r#"participant = ""#, r#"participant = "far-"#)], changes].concat())
 }
 
 pub(crate) struct Stage {

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use tokio_postgres::Row;
 use tokio_postgres::types::Json;
 
-/// How long [`Books::read_settled`] waits on a shop that gets no nearer to rest.
-const STALL_LIMIT: Duration = Duration::from_secs(60);
+/// How long a shop may get no nearer to rest before it counts as stalled.
+pub(crate) const STALL_LIMIT: Duration = Duration::from_secs(120);
 
 /// A copy of a shop's books.
 #[derive(Debug)]

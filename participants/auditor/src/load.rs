@@ -1,5 +1,6 @@
 //! An open loop: orders fall due at a steady rate, whatever the shop is doing.
 
+use crate::books::STALL_LIMIT;
 use crate::{Accepted, Access, Latencies, Order, Storefront, connect};
 use anyhow::{Result, ensure};
 use std::cell::Cell;
@@ -12,9 +13,6 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 /// Stays under the usual limit of 1,024 open files. An order's wait for a connection counts in its latency.
 const MAX_CONNECTIONS: usize = 512;
-
-/// How long open orders may go without any of them ending.
-const STALL_LIMIT: Duration = Duration::from_secs(120);
 
 /// The pause between looks at the open orders. It grows with their number, so that looking doesn't slow
 /// a shop that is behind.

@@ -103,7 +103,8 @@ async fn the_simulator_remembers_its_keys_across_a_crash_in_mid_line() -> Result
     gateway.stop().await?;
     std::fs::write(&ledger, std::fs::read_to_string(&ledger)? + r#"{"kind":"charge","ke"#)?;
 
-    let gateway = simulator(ledger.path()).await?;
+    // A child that another test is just starting shares the ledger's lock for a moment.
+    let gateway = wait_for("the ledger to open", async || Ok(simulator(ledger.path()).await.ok())).await?;
     for (route, key, order, answer) in [
         ("/charges", "a", 1, "charge"),
         ("/charges", "a", 9, "409"),
