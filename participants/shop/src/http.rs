@@ -2,8 +2,9 @@
 
 use anyhow::Context;
 use axum::body::Bytes;
+use axum::extract::rejection::PathRejection;
 use axum::extract::{FromRequest, Request};
-use axum::http::StatusCode;
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
@@ -24,7 +25,15 @@ pub(crate) async fn serve(routes: Router, listen: SocketAddr, stop: Cancellation
     let listener = listener.with_context(|| format!("cannot listen on {listen}: check --listen"))?;
     tracing::info!("listening on http://{}", listener.local_addr()?);
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let routes = routes.fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route"));
+    let wrong_method = async |method: Method| {
+        Problem::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            format!("this route doesn't take {method}: see the header `Allow`"),
+        )
+    };
+    let routes = routes
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route"));
     let server = axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned());
     tokio::select! {
         result = server => Ok(result?),
@@ -70,6 +79,12 @@ impl From<sagastream_kit::Error> for Problem {
                 Self::new(StatusCode::INTERNAL_SERVER_ERROR, "the request failed: the service's log says why")
             }
         }
+    }
+}
+
+impl From<PathRejection> for Problem {
+    fn from(refusal: PathRejection) -> Self {
+        Self::new(refusal.status(), refusal.body_text())
     }
 }
 

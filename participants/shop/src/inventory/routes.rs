@@ -1,6 +1,7 @@
 //! The inventory service's HTTP routes.
 
 use crate::http::{Answer, Body, Problem, check_name, check_skus};
+use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::routing::{get, put};
@@ -40,7 +41,11 @@ async fn set(State(database): State<Database>, Body(counts): Body<Vec<Count>>) -
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn describe(State(database): State<Database>, Path(sku): Path<String>) -> Answer<Json<Value>> {
+async fn describe(
+    State(database): State<Database>,
+    sku: Result<Path<String>, PathRejection>,
+) -> Answer<Json<Value>> {
+    let Path(sku) = sku?;
     check_name("sku", &sku)?;
     let row = database.query("SELECT on_hand, held, sold FROM stock WHERE sku = $1", &[&sku]).await?.pop();
     let row = row.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, format!("{sku} was never stocked")))?;

@@ -4,6 +4,7 @@ use super::placing::{Accepted, Basket, Request};
 use super::{prices, saga_id};
 use crate::group_commit::Queue;
 use crate::http::{Answer, Body, Problem};
+use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
@@ -34,7 +35,11 @@ async fn place(
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, format!("/orders/{}", accepted.order_id))], Json(accepted)))
 }
 
-async fn describe(State(database): State<Database>, Path(id): Path<String>) -> Answer<Json<Value>> {
+async fn describe(
+    State(database): State<Database>,
+    id: Result<Path<String>, PathRejection>,
+) -> Answer<Json<Value>> {
+    let Path(id) = id?;
     let missing = || Problem::new(StatusCode::NOT_FOUND, format!("there is no order {id}"));
     let id: i64 = id.parse().map_err(|_| missing())?;
     let sql = "SELECT status, reason, customer_id, items, amount, currency, placed_at, ended_at

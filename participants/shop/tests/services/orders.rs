@@ -48,6 +48,20 @@ async fn an_order_is_taken_once_while_kafka_is_down_and_keeps_its_prices() -> Re
         let (got, body) = place(&orders, key, items).await?;
         assert!(got == status && body["error"].as_str().unwrap().contains(cause), "{cause}: {got} {body}");
     }
+    for (method, path, status, cause) in [
+        (Method::POST, "/prices", 405, "doesn't take POST"),
+        (Method::GET, "/orders", 405, "doesn't take GET"),
+        (Method::GET, "/orders/%FF", 400, "UTF-8"),
+        (Method::GET, "/orders/one", 404, "no order one"),
+    ] {
+        let answer = orders.request(method, path).send().await?;
+        assert_eq!(
+            (answer.status().as_u16(), answer.headers().contains_key("allow")),
+            (status, status == 405)
+        );
+        let body: Value = answer.json().await?;
+        assert!(body["error"].as_str().unwrap().contains(cause), "{path}: {body}");
+    }
     let from_a_page = orders.request(Method::POST, "/orders").header("Sec-Fetch-Site", "cross-site");
     assert_eq!(from_a_page.send().await?.status(), 403);
     tokio::try_join!(orders.stop(), twin.stop())?;
