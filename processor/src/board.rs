@@ -16,10 +16,13 @@ use tokio::sync::watch;
 
 /// The fetcher waits while this much input is queued.
 const MAX_QUEUED_BYTES: usize = 16 << 20;
+/// For each task. While Kafka is away every worker may be waiting for it, and then none is answered.
+const MAX_QUEUED_QUERIES: usize = 1024;
 
 /// Each transaction costs the brokers some ten requests, and a crowd of small ones slows them all down.
-/// So one begins beside another only for this much input, or if the other is taking this long.
-const WORTHWHILE_BYTES: usize = 128 << 10;
+/// So one begins beside another only for this much input, or if the other is taking this long. From about
+/// this much, most requests are for single partitions, and those go faster over several connections.
+const WORTHWHILE_BYTES: usize = 12 << 10;
 const SLOW_TRANSACTION: Duration = Duration::from_millis(100);
 
 /// One task during one epoch.
@@ -271,11 +274,11 @@ impl<M: Machine> Board<M> {
         self.wake_a_worker(state);
     }
 
-    /// Queues a query, or drops it if the task does not run here.
+    /// Queues a query, or drops it if the task does not run here or has too many.
     pub(crate) fn ask(&self, task: u32, query: Query<M>) {
         let mut state = self.state.lock();
         let slot = &mut state.slots[task as usize];
-        if slot.inputs.is_some() {
+        if slot.inputs.is_some() && slot.queries.len() < MAX_QUEUED_QUERIES {
             slot.queries.push(query);
         }
         self.wake_a_worker(state);

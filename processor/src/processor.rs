@@ -17,8 +17,8 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-/// One worker can run the machine while another waits for Kafka.
-const MIN_WORKERS: usize = 2;
+/// Workers mostly wait for Kafka, so even a small machine can use this many.
+const MIN_WORKERS: usize = 4;
 
 const QUERY_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -38,9 +38,11 @@ pub struct Processor<M: Machine> {
     threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
-/// The task that holds a key is being restored, or runs on another instance.
+/// The task that holds a key is being restored, waits for Kafka, or runs on another instance.
 #[derive(Debug, thiserror::Error)]
-#[error("task {task}, which holds this saga, is being restored or runs on another instance")]
+#[error(
+    "task {task}, which holds this saga, is being restored, waits for Kafka, or runs on another instance"
+)]
 pub struct Unavailable {
     pub task: u32,
 }
