@@ -94,6 +94,8 @@ impl Relay {
         }
         if let Err(error) = publish(producer, &rows).await {
             self.producer = None;
+            // A topic that has been deleted would hold up every row behind its own.
+            self.wanted_topics.append(&mut self.known_topics);
             return Err(error);
         }
         tx.commit().await?;
@@ -140,6 +142,8 @@ fn connect(kafka: &KafkaSettings) -> Result<FutureProducer<Quiet>> {
     config.set("linger.ms", "1");
     // A record that timed out might be written all the same, so an outage is waited out.
     config.set("message.timeout.ms", "0").set("retry.backoff.ms", "20");
+    // Topics are made sure of first, so one that is missing was deleted. The default waits 30 s for it.
+    config.set("topic.metadata.propagation.max.ms", "3000");
     config.create_with_context(Quiet).map_err(Error::failed)
 }
 

@@ -3,9 +3,11 @@
 use crate::participant::{Participant, note};
 use crate::servers::{SERVERS, Wire, command};
 use anyhow::Result;
+use rdkafka::admin::{AdminClient, AdminOptions};
 use sagastream_kit::{Encoding, EventHandler, Message, Start, Transaction};
 use sagastream_proto::Intent;
 use sagastream_stack::wait_for;
+use sagastream_transport::Quiet;
 
 pub(crate) struct Listen;
 
@@ -77,4 +79,23 @@ async fn a_saga_starts_only_with_its_transaction_and_a_late_commit_is_not_lost()
     while wire.receive_bytes().await?.1 != b"late" {}
     let left = "SELECT 1 FROM sagastream.outbox";
     wait_for("an empty outbox", async || Ok(database.query(left, &[]).await?.is_empty().then_some(()))).await
+}
+
+#[tokio::test]
+async fn a_topic_that_is_deleted_is_made_again_and_does_not_stop_the_outbox() -> Result<()> {
+    let participant = Participant::new("deleted").await?;
+    participant.run(|service| service);
+    let database = &participant.database;
+    let relay_one = async || {
+        database
+            .query("INSERT INTO sagastream.outbox (topic, key, value) VALUES ('gone', 'one', '')", &[])
+            .await?;
+        let left = "SELECT FROM sagastream.outbox";
+        wait_for("an empty outbox", async || Ok(database.query(left, &[]).await?.is_empty().then_some(())))
+            .await
+    };
+    relay_one().await?;
+    let admin: AdminClient<Quiet> = SERVERS.kafka.client().create_with_context(Quiet)?;
+    assert!(admin.delete_topics(&["gone"], &AdminOptions::new()).await?[0].is_ok());
+    relay_one().await
 }
