@@ -2,10 +2,18 @@
 
 use rdkafka::message::{Headers, Message};
 use sagastream_proto::{CONTENT_TYPE_HEADER, Encoding};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// The value of the record's last header of that name, in any case.
 pub fn header<'a>(record: &'a impl Message, name: &str) -> Option<&'a [u8]> {
-    record.headers()?.iter().filter(|header| header.key.eq_ignore_ascii_case(name)).last()?.value
+    let headers = record.headers()?;
+    // `rdkafka` panics on a header whose name is not UTF-8, which brokers accept.
+    let readable = |index| catch_unwind(AssertUnwindSafe(|| headers.get(index))).ok();
+    (0..headers.count())
+        .rev()
+        .filter_map(readable)
+        .find(|header| header.key.eq_ignore_ascii_case(name))?
+        .value
 }
 
 /// The encoding that the record's `content-type` names.
