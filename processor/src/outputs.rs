@@ -31,9 +31,8 @@ pub(crate) struct Address {
     /// Without one, the key decides.
     pub partition: Option<i32>,
     pub encoding: Encoding,
-    /// Where a forwarded record was first written.
+    /// Where and when a forwarded record was first written.
     pub origin: Option<Box<Origin>>,
-    /// Without one, now.
     pub written_at: Option<Timestamp>,
     /// Whether the transaction must report the offset that this record gets.
     pub is_checkpoint: bool,

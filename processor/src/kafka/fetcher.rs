@@ -137,17 +137,19 @@ impl Feed {
         let Some(input) = self.input(message.topic(), message.partition()) else { return };
         self.next_offsets[input] = message.offset() + 1;
         // Only the processor writes the first input, so only there is the header believed.
-        let origin = (input == 0).then(|| header(message, origin::HEADER).and_then(origin::read)).flatten();
+        let forwarded =
+            (input == 0).then(|| header(message, origin::HEADER).and_then(origin::read)).flatten();
+        let millis = message.timestamp().to_millis().and_then(|millis| millis.try_into().ok());
+        let (origin, written_at) = match forwarded {
+            Some((origin, written_at)) => (Some(Box::new(origin)), written_at),
+            None => (None, millis.map(Timestamp::from_millis)),
+        };
         self.batch.push(Item::Record(Record {
             input,
             offset: message.offset(),
-            written_at: message
-                .timestamp()
-                .to_millis()
-                .and_then(|millis| millis.try_into().ok())
-                .map(Timestamp::from_millis),
+            written_at,
             encoding: encoding_of(message),
-            origin: origin.map(Box::new),
+            origin,
             value: message.payload().unwrap_or_default(),
         }));
     }

@@ -123,7 +123,6 @@ impl Producer {
 
         let &Output { topic, key, value, address } = record;
         let topic = self.topic(topic)?;
-        let written_at_ms = address.written_at.map_or(0, |at| at.millis().cast_signed());
         let bytes = |slice: Option<&[u8]>| Value {
             mem: Bytes {
                 ptr: slice.map_or(ptr::null(), <[u8]>::as_ptr).cast_mut().cast(),
@@ -135,7 +134,6 @@ impl Producer {
         let fields = [
             Field { vtype: RD_KAFKA_VTYPE_RKT, u: Value { rkt: topic.as_ptr() } },
             Field { vtype: RD_KAFKA_VTYPE_PARTITION, u: Value { i32_: address.partition.unwrap_or(-1) } },
-            Field { vtype: RD_KAFKA_VTYPE_TIMESTAMP, u: Value { i64_: written_at_ms } },
             Field { vtype: RD_KAFKA_VTYPE_MSGFLAGS, u: Value { i: sys::RD_KAFKA_MSG_F_COPY as c_int } },
             Field { vtype: RD_KAFKA_VTYPE_KEY, u: bytes(Some(key)) },
             Field { vtype: RD_KAFKA_VTYPE_VALUE, u: bytes(value) },

@@ -74,8 +74,12 @@ impl Transactions {
             let address = record.address;
             headers.clear();
             headers.extend(address.encoding.content_type().map(|name| (CONTENT_TYPE_HEADER, name.into())));
-            headers
-                .extend(address.origin.as_deref().map(|from| (origin::HEADER, origin::write(from).into())));
+            headers.extend(
+                address
+                    .origin
+                    .as_deref()
+                    .map(|from| (origin::HEADER, origin::write(from, address.written_at).into())),
+            );
             producer.produce(&record, &headers)?;
         }
         let offsets = position_list(&outputs.offsets).map_err(Doubt::of)?;

@@ -3,11 +3,13 @@
 use crate::rig::{Rig, message, metric, total};
 use anyhow::Result;
 use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer, ThreadedProducer};
 use rdkafka::{Offset, TopicPartitionList};
 use sagastream_processor::Error;
-use sagastream_proto::partition_for;
+use sagastream_proto::{Timestamp, partition_for};
 use sagastream_stack::PATIENCE;
+use sagastream_transport::{Topic, ensure_topics};
 use tempfile::tempdir;
 
 #[tokio::test]
@@ -22,6 +24,39 @@ async fn a_record_on_the_wrong_partition_reaches_its_owner() -> Result<()> {
     assert_eq!(total(&instance, "a").await?, Some(4));
     instance.stop()?;
     assert_eq!(metric(&instance, "forwarded_records_total"), 3);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_record_is_forwarded_whatever_its_timestamp() -> Result<()> {
+    let (mut rig, state) = (Rig::new("timestamps").await?, tempdir()?);
+    let configs = &[("message.timestamp.before.max.ms", "3600000")];
+    ensure_topics(&rig.kafka, &[Topic { partitions: 4, configs, ..Topic::new("timestamps.forwarded") }])
+        .await?;
+    let _instance = rig.start(state.path()).await?;
+    let (value, yesterday) = (message("a", "Add"), Timestamp::now().millis().cast_signed() - 86_400_000);
+    for partition in 0..4 {
+        rig.send_record(
+            BaseRecord::to(&rig.input).partition(partition).timestamp(yesterday).payload(value.as_bytes()),
+        );
+    }
+    rig.hear(4).await?;
+    rig.assert_counted(1, 4);
+    Ok(())
+}
+
+#[tokio::test]
+#[allow(unsafe_code, invalid_from_utf8_unchecked)]
+async fn a_header_whose_name_is_not_text_is_ignored() -> Result<()> {
+    let (mut rig, state) = (Rig::new("headers").await?, tempdir()?);
+    let _instance = rig.start(state.path()).await?;
+    // SAFETY: the name is only copied, as bytes. The client has no other way to write one like it.
+    let key = unsafe { str::from_utf8_unchecked(b"caf\xe9") };
+    let (headers, value) =
+        (OwnedHeaders::new().insert(Header { key, value: Some("1") }), message("a", "Add"));
+    rig.send_record(BaseRecord::to(&rig.input).key("a").headers(headers).payload(value.as_bytes()));
+    rig.hear(1).await?;
+    rig.assert_counted(1, 1);
     Ok(())
 }
 

@@ -65,15 +65,18 @@ impl Rig {
         })
     }
 
-    pub(crate) async fn launch(&self, state_dir: &Path) -> Result<Instance> {
-        let settings = Settings {
+    pub(crate) fn settings(&self, state_dir: &Path) -> Settings {
+        Settings {
             app: self.app.clone(),
             kafka: self.kafka.clone(),
             state_dir: state_dir.into(),
             accept_lost_input: self.accept_lost_input,
-        };
+        }
+    }
+
+    pub(crate) async fn launch(&self, state_dir: &Path) -> Result<Instance> {
         let machine = Counter { inputs: vec![self.input.clone()], output: format!("{}.out", self.app) };
-        Ok(Processor::start(settings, machine).await?)
+        Ok(Processor::start(self.settings(state_dir), machine).await?)
     }
 
     /// Launches an instance and waits until it is ready.
@@ -88,7 +91,10 @@ impl Rig {
     }
 
     pub(crate) fn send_raw(&self, partition: Option<i32>, key: &str, value: &[u8]) {
-        let record = BaseRecord { partition, ..BaseRecord::to(&self.input).key(key).payload(value) };
+        self.send_record(BaseRecord { partition, ..BaseRecord::to(&self.input).key(key).payload(value) });
+    }
+
+    pub(crate) fn send_record(&self, record: BaseRecord<'_, str, [u8]>) {
         self.producer.send(record).map_err(|(error, _)| error).unwrap();
     }
 
