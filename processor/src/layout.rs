@@ -27,8 +27,18 @@ impl Layout {
             &[compacted(&changelog), Topic { partitions: 1, ..compacted(&definitions) }],
         )
         .await?;
-        let (forwarded, dead_letters) = (topics::forwarded(app), topics::dead_letters(app));
-        Ok(Self { app: app.to_owned(), tasks: counts[0], changelog, definitions, forwarded, dead_letters })
+        Ok(Self::of(app, counts[0]))
+    }
+
+    pub(crate) fn of(app: &str, tasks: u32) -> Self {
+        Self {
+            app: app.to_owned(),
+            tasks,
+            changelog: topics::changelog(app),
+            definitions: topics::definitions(app),
+            forwarded: topics::forwarded(app),
+            dead_letters: topics::dead_letters(app),
+        }
     }
 
     /// The task that holds a key's state.

@@ -21,30 +21,53 @@ impl<M: Machine> Program<M> {
     /// any of them lacks. Blocks.
     pub(crate) fn load(kafka: &KafkaSettings, layout: Layout, own: &M) -> Result<Self, Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-        let (stored, definitions_end) =
-            runtime.block_on(definitions::exchange(kafka, &layout.definitions, own.definitions()))?;
-        let machine = own.with_stored(&stored).map_err(Error::Definition)?;
-
-        let inputs = [vec![layout.forwarded.clone()], machine.input_topics()].concat();
-        let outputs = [vec![layout.dead_letters.clone()], machine.output_topics()].concat();
-        let wanted: Vec<Topic> = inputs
-            .iter()
-            .chain(&outputs)
-            .map(|name| Topic { partitions: layout.tasks, ..Topic::new(name) })
-            .collect();
-        let counts = runtime.block_on(ensure_topics(kafka, &wanted))?;
-        if counts[0] != layout.tasks {
-            let Layout { changelog, tasks, forwarded, .. } = layout;
-            return Err(Error::PartitionsDiffer { changelog, tasks, forwarded, found: counts[0] });
+        let topic = &layout.definitions;
+        let (mut stored, mut definitions_end) = definitions::read(kafka, topic)?;
+        let mut new = own.definitions();
+        new.retain(|(key, _)| !stored.contains_key(key.as_bytes()));
+        if !new.is_empty() {
+            // A version is stored for good, so one with a topic that Kafka refuses would stop every instance.
+            runtime.block_on(ensure_topics_of(own, kafka, &layout))?;
+            runtime.block_on(definitions::write(kafka, topic, &new))?;
+            (stored, definitions_end) = definitions::read(kafka, topic)?;
         }
-        Ok(Self {
-            machine,
-            layout,
-            definitions_end,
-            inputs: inputs.into_iter().zip(counts).collect(),
-            outputs,
-        })
+        let machine = own.with_stored(&Vec::from_iter(stored.into_values())).map_err(Error::Definition)?;
+        let (inputs, outputs) = runtime.block_on(ensure_topics_of(&machine, kafka, &layout))?;
+        Ok(Self { machine, layout, definitions_end, inputs, outputs })
     }
+
+    /// For the application `app`, with no broker.
+    #[cfg(test)]
+    pub(crate) fn of_one_task(machine: M) -> Self {
+        Self {
+            machine,
+            layout: Layout::of("app", 1),
+            definitions_end: 0,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+        }
+    }
+}
+
+/// Creates those of the machine's topics that are missing. Returns its inputs and its outputs.
+async fn ensure_topics_of(
+    machine: &impl Machine,
+    kafka: &KafkaSettings,
+    layout: &Layout,
+) -> Result<(Vec<(String, u32)>, Vec<String>), Error> {
+    let inputs = [vec![layout.forwarded.clone()], machine.input_topics()].concat();
+    let outputs = [vec![layout.dead_letters.clone()], machine.output_topics()].concat();
+    let wanted: Vec<Topic> = inputs
+        .iter()
+        .chain(&outputs)
+        .map(|name| Topic { partitions: layout.tasks, ..Topic::new(name) })
+        .collect();
+    let counts = ensure_topics(kafka, &wanted).await?;
+    if counts[0] != layout.tasks {
+        let Layout { changelog, tasks, forwarded, .. } = layout.clone();
+        return Err(Error::PartitionsDiffer { changelog, tasks, forwarded, found: counts[0] });
+    }
+    Ok((inputs.into_iter().zip(counts).collect(), outputs))
 }
 
 impl<M> Program<M> {

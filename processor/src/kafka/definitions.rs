@@ -12,25 +12,10 @@ use std::time::{Duration, Instant};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 
-/// Stores those of `own` that are missing. Returns every definition, and the topic's end offset.
-/// Blocks its runtime.
-pub(crate) async fn exchange(
-    kafka: &KafkaSettings,
-    topic: &str,
-    own: Vec<(String, Vec<u8>)>,
-) -> Result<(Vec<Vec<u8>>, i64), Error> {
-    let (mut stored, mut end) = read(kafka, topic)?;
-    let missing: Vec<_> = own.iter().filter(|(key, _)| !stored.contains_key(key.as_bytes())).collect();
-    if !missing.is_empty() {
-        write(kafka, topic, &missing).await?;
-        (stored, end) = read(kafka, topic)?;
-    }
-    Ok((stored.into_values().collect(), end))
-}
-
 type Stored = BTreeMap<Vec<u8>, Vec<u8>>;
 
-fn read(kafka: &KafkaSettings, topic: &str) -> KafkaResult<(Stored, i64)> {
+/// Every definition by its key, and the topic's end offset. Blocks.
+pub(crate) fn read(kafka: &KafkaSettings, topic: &str) -> KafkaResult<(Stored, i64)> {
     let consumer: BaseConsumer<_> = kafka
         .consumer(topic)
         .set("enable.partition.eof", "true")
@@ -56,7 +41,11 @@ fn read(kafka: &KafkaSettings, topic: &str) -> KafkaResult<(Stored, i64)> {
     Err(KafkaError::MessageConsumption(RDKafkaErrorCode::OperationTimedOut))
 }
 
-async fn write(kafka: &KafkaSettings, topic: &str, definitions: &[&(String, Vec<u8>)]) -> Result<(), Error> {
+pub(crate) async fn write(
+    kafka: &KafkaSettings,
+    topic: &str,
+    definitions: &[(String, Vec<u8>)],
+) -> Result<(), Error> {
     let mut config = kafka.producer();
     // A repeat is harmless, and an idempotent producer takes half a second to start.
     config.set("enable.idempotence", "false").set("message.timeout.ms", PATIENCE.as_millis().to_string());

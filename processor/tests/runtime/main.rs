@@ -6,3 +6,4 @@ mod rig;
 mod sharing;
 mod state;
 mod timers;
+mod versions;
