@@ -2,6 +2,8 @@
 //! transaction, and knows nothing of Kafka's clients or of threads.
 
 mod detours;
+#[cfg(test)]
+mod tests;
 
 use crate::board::Query;
 use crate::cache::{Cache, Handle};
@@ -18,6 +20,8 @@ use std::time::Duration;
 
 /// A task takes no more input once it has put this much into a transaction.
 pub(crate) const MAX_STEP_BYTES: usize = 4 << 20;
+/// Or once it has read this much state, as small messages that change nothing can make it do.
+const MAX_STEP_READ_BYTES: usize = 4 * MAX_STEP_BYTES;
 const MAX_STEP_TIMERS: usize = 5_000;
 
 /// A state reaches the store once it has been left alone for one or two of these.
@@ -98,9 +102,11 @@ impl<M: Machine> Task<M> {
         outputs: &mut Outputs,
     ) -> Result<(), Error> {
         let before_bytes = outputs.len_bytes();
+        let max_cache_bytes = self.cache.len_bytes() + MAX_STEP_READ_BYTES;
         self.changed_bytes = 0;
         let has_room = |task: &Self, outputs: &Outputs| {
             outputs.len_bytes() - before_bytes + task.changed_bytes < MAX_STEP_BYTES
+                && task.cache.len_bytes() < max_cache_bytes
         };
 
         while has_room(self, outputs)
@@ -115,13 +121,12 @@ impl<M: Machine> Task<M> {
                 }
             }
         }
+        // If the clock was set back, deadlines that are set from now on must not count as passed.
+        self.caught_up_as_of = self.caught_up_as_of.min(now);
         if self.has_due_timers() {
             for handle in self.cache.take_due(self.caught_up_as_of, MAX_STEP_TIMERS)? {
                 if has_room(self, outputs) {
-                    // The clock may have been set back since the deadline was seen to pass.
-                    let (input, now) =
-                        (Input::Deadline { resumed_at: self.resumed_at }, now.max(self.caught_up_as_of));
-                    self.prompt(handle, input, now, outputs)?;
+                    self.prompt(handle, Input::Deadline { resumed_at: self.resumed_at }, now, outputs)?;
                 } else {
                     self.cache.postpone(handle);
                 }
