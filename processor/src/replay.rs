@@ -9,6 +9,8 @@ use sagastream_proto::Timestamp;
 /// Records are gathered up to this size, so that a key which changes often is written once.
 const CHUNK_BYTES: usize = 4 << 20;
 
+const AHEAD: &str = "it holds more than its changelog does";
+
 pub(crate) struct Replay {
     task: u32,
     store: Store,
@@ -68,6 +70,10 @@ impl Replay {
         {
             self.distrust = Some("it has been behind for so long that it may have missed deletions");
         }
+        // The client starts again from the beginning when it is asked for an offset past the end.
+        if offset < self.first_offset() {
+            self.distrust = Some(AHEAD);
+        }
         self.progress.offset = offset;
         if key == CHECKPOINT_KEY {
             let checkpoint = Checkpoint::decode(value.unwrap_or_default())?;
@@ -100,7 +106,7 @@ impl Replay {
     /// Call once the changelog has been read to its end, or reading it is futile.
     pub(crate) fn finish(mut self, now: Timestamp) -> Result<Replayed, Error> {
         let ahead = self.found.is_some() && self.checkpoint.is_none();
-        if let Some(reason) = self.distrust.or(ahead.then_some("it holds more than its changelog does")) {
+        if let Some(reason) = self.distrust.or(ahead.then_some(AHEAD)) {
             self.store.wipe(self.task)?;
             return Ok(Replayed::Wiped(reason));
         }
@@ -114,5 +120,28 @@ impl Replay {
             )));
         }
         Ok(Replayed::Whole(self.checkpoint))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_store_is_wiped_if_its_changelog_was_cut_short_or_it_was_long_behind() {
+        let (folder, now) = (tempfile::tempdir().unwrap(), Timestamp::now());
+        let (store, mut checkpoint) = (Store::open(folder.path()).unwrap(), Vec::new());
+        format::encode(&Checkpoint { lineage: 1, inputs: Vec::new() }, &mut checkpoint);
+        let is_wiped = |offset, now| {
+            let mut replay = Replay::start(0, store.clone(), now).unwrap();
+            replay.apply(offset, CHECKPOINT_KEY, Some(&checkpoint), now).unwrap();
+            matches!(replay.finish(now).unwrap(), Replayed::Wiped(_))
+        };
+        assert!(!is_wiped(10, now));
+        assert!(is_wiped(5, now));
+        assert!(!is_wiped(5, now));
+        let later = now + MAX_ABSENCE * 2;
+        assert!(!is_wiped(5, later));
+        assert!(is_wiped(6, later + MAX_ABSENCE * 2));
     }
 }

@@ -99,7 +99,10 @@ impl<M: Machine> Restorer<'_, M> {
             // The client has logged an error, and tries again by itself.
             let Ok(message) = polled else { continue };
             records += 1;
-            if let Some(restore) = self.restores.get_mut(&message.partition()) {
+            // Anything past the end is from a later owner, and its positions would seem to be past the inputs'.
+            if let Some(restore) = self.restores.get_mut(&message.partition())
+                && message.offset() < restore.end_offset
+            {
                 restore.replay.apply(
                     message.offset(),
                     message.key().unwrap_or_default(),
