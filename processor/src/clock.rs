@@ -24,11 +24,15 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
             continue;
         }
         let inputs = overdue.iter().flat_map(|route| route.inputs.iter());
-        let Ok(ends) =
-            instance.bounds.of(inputs.map(|input| (input.topic.as_str(), input.partition)), Bound::End)
-        else {
-            brokers_away = true;
-            continue;
+        let partitions = inputs.map(|input| (input.topic.as_str(), input.partition));
+        let ends = match instance.bounds.of(partitions, Bound::End) {
+            Ok(ends) => ends,
+            Err(error) => {
+                if !std::mem::replace(&mut brokers_away, true) {
+                    tracing::warn!(%error, "no deadline passes until Kafka says where the input topics end");
+                }
+                continue;
+            }
         };
         if std::mem::take(&mut brokers_away) {
             brokers_back_at = Timestamp::now();

@@ -25,6 +25,11 @@ pub enum Error {
     Definition(String),
     #[error("cannot open the state folder {}: is it writable, and in no other instance's use?", .path.display())]
     StateFolder { path: PathBuf, source: rocksdb::Error },
+    #[error(
+        "another instance has taken this one's place in the group, because one's state folder is a copy of the \
+         other's: start each instance with an empty --state-dir, or with the one that it made itself"
+    )]
+    Replaced,
     #[error("the state folder failed; if its disk is sound and has room, delete it and it is rebuilt")]
     Store(#[from] rocksdb::Error),
     #[error("stored state has format {0}, which this release does not know: run a newer sagastream")]

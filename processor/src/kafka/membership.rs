@@ -9,7 +9,7 @@ use crate::instance::Instance;
 use crate::{Error, Machine};
 use rdkafka::ClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -55,7 +55,11 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
     consumer.subscribe(&[&instance.layout.forwarded])?;
     while instance.board.goes_on() {
         if let Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) = consumer.poll(POLL) {
-            return Err(error.into());
+            return Err(match consumer.client().fatal_error() {
+                Some((RDKafkaErrorCode::FencedInstanceId, _)) => Error::Replaced,
+                Some((code, _)) => KafkaError::MessageConsumptionFatal(code).into(),
+                None => error.into(),
+            });
         }
     }
 

@@ -3,6 +3,7 @@
 use crate::rig::{Rig, total};
 use anyhow::Result;
 use sagastream_processor::Error;
+use sagastream_stack::PATIENCE;
 use tempfile::tempdir;
 
 #[tokio::test]
@@ -64,6 +65,25 @@ async fn two_instances_cannot_share_a_folder() -> Result<()> {
     let _first = rig.start(state.path()).await?;
     let refusal = rig.launch(state.path()).await.err().expect("the second instance is refused");
     assert!(matches!(refusal.downcast_ref(), Some(Error::StateFolder { .. })), "{refusal}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_instance_whose_folder_was_copied_for_another_stops_and_says_so() -> Result<()> {
+    let (mut rig, original, copy) = (Rig::new("copied").await?, tempdir()?, tempdir()?);
+    drop(rig.start(original.path()).await?);
+    for file in original.path().read_dir()? {
+        let file = file?;
+        std::fs::copy(file.path(), copy.path().join(file.file_name()))?;
+    }
+    let first = rig.start(original.path()).await?;
+    let _second = rig.launch(copy.path()).await?;
+    tokio::time::timeout(PATIENCE, first.stopping()).await?;
+    let failure = first.stop();
+    assert!(matches!(failure, Err(Error::Replaced)), "{failure:?}");
+    rig.add_to(20);
+    rig.hear(20).await?;
+    rig.assert_counted(20, 1);
     Ok(())
 }
 
