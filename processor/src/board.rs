@@ -6,6 +6,7 @@
 use crate::changelog::Position;
 use crate::inbox::{Batch, CaughtUp, Inbox};
 use crate::kafka::Generation;
+use crate::pace::{Load, Pace};
 use crate::task::Task;
 use crate::{Error, Machine};
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -18,12 +19,6 @@ use tokio::sync::watch;
 const MAX_QUEUED_BYTES: usize = 16 << 20;
 /// For each task. While Kafka is away every worker may be waiting for it, and then none is answered.
 const MAX_QUEUED_QUERIES: usize = 1024;
-
-/// Each transaction costs the brokers some ten requests, and a crowd of small ones slows them all down.
-/// So one begins beside another only for this much input, or if the other is taking this long. From about
-/// this much, most requests are for single partitions, and those go faster over several connections.
-const WORTHWHILE_BYTES: usize = 12 << 10;
-const SLOW_TRANSACTION: Duration = Duration::from_millis(100);
 
 /// One task during one epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,6 +123,9 @@ struct State<M: Machine> {
     barriers: Vec<Barrier>,
     /// Where the next worker starts looking, so that every task gets its turn.
     turn: usize,
+    pace: Pace,
+    /// How many workers hold leases, and when the latest took them.
+    transactions: usize,
     leased_at: Instant,
     stopping: bool,
     failure: Option<Error>,
@@ -145,17 +143,16 @@ impl<M: Machine> State<M> {
     fn has_work(&self) -> bool {
         self.generation.is_some()
             && self.slots.iter().any(Slot::has_work)
-            && (!self.has_leases()
-                || self.bytes_ready() >= WORTHWHILE_BYTES
-                || self.leased_at.elapsed() >= SLOW_TRANSACTION)
+            && self.pace.may_begin(&self.load())
     }
 
-    fn has_leases(&self) -> bool {
-        self.slots.iter().any(|slot| matches!(slot.phase, Phase::Leased))
-    }
-
-    fn bytes_ready(&self) -> usize {
-        self.slots.iter().filter(|slot| slot.has_work()).map(|slot| slot.queued_bytes).sum()
+    fn load(&self) -> Load {
+        Load {
+            transactions: self.transactions,
+            since_last_began: self.leased_at.elapsed(),
+            ready_bytes: self.slots.iter().filter(|slot| slot.has_work()).map(|slot| slot.queued_bytes).sum(),
+            queued_bytes: self.slots.iter().map(|slot| slot.queued_bytes).sum(),
+        }
     }
 }
 
@@ -171,13 +168,15 @@ pub(crate) struct Board<M: Machine> {
 }
 
 impl<M: Machine> Board<M> {
-    pub(crate) fn new(tasks: u32) -> Self {
+    pub(crate) fn new(tasks: u32, pace: Pace) -> Self {
         let slots = (0..tasks).map(|_| Slot::closed(false, 0)).collect();
         let state = State {
             slots,
             generation: None,
             barriers: Vec::new(),
             turn: 0,
+            pace,
+            transactions: 0,
             leased_at: Instant::now(),
             stopping: false,
             failure: None,
@@ -265,9 +264,7 @@ impl<M: Machine> Board<M> {
                 slot.inbox.push(batch);
             }
         }
-        while !state.stopping
-            && state.slots.iter().map(|slot| slot.queued_bytes).sum::<usize>() > MAX_QUEUED_BYTES
-        {
+        while !state.stopping && state.load().queued_bytes > MAX_QUEUED_BYTES {
             self.work.notify_one();
             self.room.wait_for(&mut state, Duration::from_millis(100));
         }
@@ -307,15 +304,16 @@ impl<M: Machine> Board<M> {
         }
     }
 
-    /// Waits for tasks with work, and takes them, or a share if there is enough for several `workers`.
+    /// Waits for tasks with work, and takes them, or a share if there is enough for several workers.
     /// `None` means stop.
-    pub(crate) fn lease(&self, workers: usize) -> Option<(Vec<Lease<M>>, Arc<Generation>)> {
+    pub(crate) fn lease(&self) -> Option<(Vec<Lease<M>>, Arc<Generation>)> {
         let mut state = self.state.lock();
         self.work.wait_while(&mut state, |state| !state.stopping && !state.has_work());
         let generation = state.generation.clone().filter(|_| !state.stopping)?;
-        let sharers = (state.bytes_ready() / WORTHWHILE_BYTES).clamp(1, workers);
+        let sharers = state.pace.sharers(&state.load());
         let share = state.slots.iter().filter(|slot| slot.owned).count().div_ceil(sharers);
         state.leased_at = Instant::now();
+        state.transactions += 1;
         let (mut leases, count) = (Vec::new(), state.slots.len());
         for index in (0..count).cycle().skip(state.turn).take(count) {
             let slot = &mut state.slots[index];
@@ -336,6 +334,7 @@ impl<M: Machine> Board<M> {
     /// Takes back tasks whose step committed.
     pub(crate) fn give_back(&self, leases: Vec<Lease<M>>) {
         let mut state = self.state.lock();
+        state.transactions -= 1;
         for Lease { ticket, task, inbox, .. } in leases {
             state.slots[ticket.task as usize].phase = Phase::Closed;
             if let Some(slot) = state.current(ticket) {
@@ -351,6 +350,7 @@ impl<M: Machine> Board<M> {
     /// The one path for every doubt: forget the tasks, and have them restored from the changelog.
     pub(crate) fn discard(&self, leases: Vec<Lease<M>>) {
         let mut state = self.state.lock();
+        state.transactions -= 1;
         for lease in &leases {
             let slot = &mut state.slots[lease.ticket.task as usize];
             slot.phase = Phase::Closed;
@@ -401,7 +401,11 @@ impl<M: Machine> Board<M> {
 
     /// Waits a while for the transactions under way to end.
     pub(crate) fn wait_for_leases(&self) {
-        self.room.wait_while_for(&mut self.state.lock(), |state| state.has_leases(), Duration::from_secs(2));
+        self.room.wait_while_for(
+            &mut self.state.lock(),
+            |state| state.transactions > 0,
+            Duration::from_secs(2),
+        );
     }
 
     pub(crate) async fn stopping(&self) {

@@ -14,6 +14,7 @@ mod layout;
 mod machine;
 mod metrics;
 mod outputs;
+mod pace;
 mod processor;
 mod producers;
 mod program;

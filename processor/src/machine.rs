@@ -23,6 +23,12 @@ pub trait Machine: Sized + Send + Sync + 'static {
     /// The topics that it reads.
     fn input_topics(&self) -> Vec<String>;
 
+    /// Whether a topic is so quiet that it is created with one partition, whose task forwards the records.
+    /// Every partition that is read makes each fetch dearer.
+    fn is_quiet(&self, _topic: &str) -> bool {
+        false
+    }
+
     /// The topics that it writes.
     fn output_topics(&self) -> Vec<String>;
 

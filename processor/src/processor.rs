@@ -5,6 +5,7 @@ use crate::instance::Instance;
 use crate::kafka::{Bounds, fetcher, membership, restorer};
 use crate::layout::Layout;
 use crate::metrics::Metrics;
+use crate::pace::Pace;
 use crate::producers::Producers;
 use crate::program::Program;
 use crate::store::Store;
@@ -16,9 +17,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
-
-/// Workers mostly wait for Kafka, so even a small machine can use this many.
-const MIN_WORKERS: usize = 4;
 
 const QUERY_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -59,12 +57,12 @@ impl<M: Machine> Processor<M> {
                 .await
                 .map_err(|_| Error::Panicked("loader".into()))?;
         let program = Mutex::new(Arc::new(program?));
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let pace = Pace::new(layout.tasks);
         let instance = Arc::new(Instance {
             id: store.instance_id()?,
-            workers: cores.max(MIN_WORKERS).min(layout.tasks as usize),
+            workers: pace.workers,
             bounds: Bounds::connect(&kafka)?,
-            board: Arc::new(Board::new(layout.tasks)),
+            board: Arc::new(Board::new(layout.tasks, pace)),
             metrics: Metrics::new(&machine.counters()),
             layout,
             program,

@@ -60,7 +60,10 @@ async fn ensure_topics_of(
     let wanted: Vec<Topic> = inputs
         .iter()
         .chain(&outputs)
-        .map(|name| Topic { partitions: layout.tasks, ..Topic::new(name) })
+        .map(|name| Topic {
+            partitions: if machine.is_quiet(name) { 1 } else { layout.tasks },
+            ..Topic::new(name)
+        })
         .collect();
     let counts = ensure_topics(kafka, &wanted).await?;
     if counts[0] != layout.tasks {

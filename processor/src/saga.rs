@@ -44,6 +44,10 @@ impl Machine for Sagas {
         [vec![self.requests.clone(), self.operations.clone()], self.machine.reply_topics()].concat()
     }
 
+    fn is_quiet(&self, topic: &str) -> bool {
+        topic == self.operations
+    }
+
     fn output_topics(&self) -> Vec<String> {
         self.machine.output_topics()
     }

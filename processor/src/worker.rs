@@ -16,7 +16,7 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>, producers: &Producers) -> 
     producers.connect_all(instance);
     let mut outputs = Outputs::default();
 
-    while let Some((mut leases, generation)) = board.lease(instance.workers) {
+    while let Some((mut leases, generation)) = board.lease() {
         outputs.clear();
         let now = Timestamp::now();
         for Lease { task, inbox, queries, .. } in &mut leases {

@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 /// The partitions of a topic that we create, unless it must match another.
 pub const DEFAULT_PARTITIONS: u32 = 12;
 
+/// For reaching the cluster at all, and then for a busy one to make topics.
 const PATIENCE: Duration = Duration::from_secs(15);
+const CREATE_PATIENCE: Duration = Duration::from_secs(60);
 
 /// A topic, as it is created if it is missing.
 #[derive(Clone, Debug)]
@@ -61,7 +63,7 @@ pub async fn ensure_topics(kafka: &KafkaSettings, topics: &[Topic]) -> Result<Ve
         })
         .collect();
     if !missing.is_empty() {
-        let options = AdminOptions::new().request_timeout(Some(PATIENCE));
+        let options = AdminOptions::new().request_timeout(Some(CREATE_PATIENCE));
         for result in admin.create_topics(&missing, &options).await.map_err(unreachable)? {
             match result {
                 Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
@@ -74,7 +76,9 @@ pub async fn ensure_topics(kafka: &KafkaSettings, topics: &[Topic]) -> Result<Ve
     loop {
         match topics.iter().map(|topic| led_partitions(&cluster, &topic.name).ok_or(&topic.name)).collect() {
             Ok(counts) => return Ok(counts),
-            Err(name) if started.elapsed() > PATIENCE => return Err(TopicError::Leaderless(name.clone())),
+            Err(name) if started.elapsed() > CREATE_PATIENCE => {
+                return Err(TopicError::Leaderless(name.clone()));
+            }
             Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
         }
         cluster = describe(&admin).await.map_err(unreachable)?;
