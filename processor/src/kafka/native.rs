@@ -152,6 +152,15 @@ impl Producer {
         }
     }
 
+    /// Waits until every queued record has been written or has failed. A failure fails the next call.
+    pub(super) fn flush(&mut self, patience: Duration) -> Result<(), Doubt> {
+        // SAFETY: the client is alive.
+        match unsafe { sys::rd_kafka_flush(self.client.as_ptr(), millis(patience)) }.into() {
+            RDKafkaErrorCode::NoError => Ok(()),
+            code => Err(Doubt(format!("the records were not written: {code}"))),
+        }
+    }
+
     pub(super) fn send_offsets(
         &mut self,
         offsets: &TopicPartitionList,
@@ -170,7 +179,7 @@ impl Producer {
         }
     }
 
-    /// Sends what is queued, and commits. A record that could not be delivered fails the commit.
+    /// Commits. A record that could not be delivered fails the commit.
     pub(super) fn commit(&mut self, patience: Duration) -> Result<Vec<(u32, i64)>, Doubt> {
         // SAFETY: the client is alive, and the error is ours.
         unsafe { check(sys::rd_kafka_commit_transaction(self.client.as_ptr(), millis(patience)))? };

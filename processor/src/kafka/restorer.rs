@@ -26,7 +26,7 @@ const REPORT_INTERVAL: Duration = Duration::from_secs(5);
 struct Restore<M> {
     ticket: Ticket,
     replay: Replay,
-    /// The changelog's high watermark, once the last owner could write no more.
+    /// The changelog's high watermark, past which no former owner can commit.
     end_offset: i64,
     next_offset: i64,
     program: Arc<Program<M>>,
@@ -71,7 +71,7 @@ impl<M: Machine> Restorer<'_, M> {
     /// Starts to restore the tasks, or hands them back and returns why they must wait.
     fn begin(&mut self, tickets: &[Ticket]) -> Result<Option<Error>, Error> {
         let Instance { board, layout, store, .. } = self.instance;
-        let (program, surveyed) = match survey(self.instance, &self.consumer, tickets) {
+        let (program, surveyed) = match survey(self.instance, tickets) {
             Ok(surveyed) => surveyed,
             Err(error) => {
                 tickets.iter().for_each(|&ticket| board.restored(ticket, None));
@@ -169,10 +169,7 @@ impl<M: Machine> Restorer<'_, M> {
 
     fn report(&self, waiting: Option<Error>) {
         if let Some(error) = waiting {
-            tracing::warn!(
-                error = with_causes(&error),
-                "tasks wait for Kafka, or for their last owner's transaction to end"
-            );
+            tracing::warn!(error = with_causes(&error), "tasks wait for Kafka");
         }
         if !self.restores.is_empty() {
             let records_left: i64 =

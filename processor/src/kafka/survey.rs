@@ -1,21 +1,15 @@
 //! What must be learnt from Kafka before tasks are restored, in the order in which it is safe to ask.
 
-use super::{Bound, partition_list};
+use super::Bound;
 use crate::board::Ticket;
 use crate::changelog::Extent;
 use crate::instance::Instance;
 use crate::program::Program;
 use crate::{Error, Machine};
-use rdkafka::Offset;
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use sagastream_transport::Quiet;
 use std::sync::Arc;
-use std::time::Duration;
-
-const OFFSETS_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct Survey {
-    /// The changelog's high watermark, once the last owner could write no more.
+    /// The changelog's high watermark, past which no former owner can commit.
     pub changelog_end: i64,
     pub inputs: Vec<Extent>,
 }
@@ -23,21 +17,12 @@ pub(super) struct Survey {
 /// A survey for each task, and a program that knows every state in their changelogs.
 pub(super) fn survey<M: Machine>(
     instance: &Instance<M>,
-    consumer: &BaseConsumer<Quiet>,
     tickets: &[Ticket],
 ) -> Result<(Arc<Program<M>>, Vec<Survey>), Error> {
     let Instance { layout, bounds, .. } = instance;
     let partitions = || tickets.iter().map(|ticket| ticket.task.cast_signed());
-    // A former owner's transaction can still commit if its offsets were accepted before the rebalance.
-    // Kafka withholds those offsets until it has ended, and only then is the changelog's end final.
-    let pending = partition_list(
-        partitions().map(|partition| (layout.forwarded.as_str(), partition, Offset::Invalid)),
-    )?;
-    consumer
-        .committed_offsets(pending, OFFSETS_PATIENCE)?
-        .elements()
-        .iter()
-        .try_for_each(|offset| offset.error())?;
+    // A former owner's transaction can still commit, if its offsets were accepted before the rebalance. But
+    // it sent those only after its records were written, so these ends cover them, and a replay waits for it.
     let changelog_ends =
         bounds.of(partitions().map(|partition| (layout.changelog.as_str(), partition)), Bound::End)?;
 

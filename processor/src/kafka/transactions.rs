@@ -44,8 +44,8 @@ impl Transactions {
         config
             .set("transactional.id", id)
             .set("transaction.timeout.ms", TRANSACTION_TIMEOUT.as_millis().to_string())
-            // A partition's records come in one burst, and then travel while the offsets do.
-            .set("linger.ms", "1")
+            // A transaction's records come in one burst, and are then flushed.
+            .set("linger.ms", "100")
             // A step bounds its own size.
             .set("queue.buffering.max.messages", "0");
         let mut producer = Producer::new(&config)?;
@@ -82,6 +82,9 @@ impl Transactions {
             );
             producer.produce(&record, &headers)?;
         }
+        // Only the offsets are fenced. Sent last, they cannot be accepted while a record is still on its way,
+        // which the task's next owner would miss.
+        producer.flush(TRANSACTION_TIMEOUT)?;
         let offsets = position_list(&outputs.offsets).map_err(Doubt::of)?;
         let mut producer = self.courier.send_offsets(producer, offsets, generation)?;
         let checkpoints = producer.commit(TRANSACTION_TIMEOUT)?;

@@ -224,10 +224,11 @@ impl<M: Machine> Task<M> {
         }
         outputs
             .write(changelog, CHECKPOINT_KEY, address(true), |value| format::encode(&self.checkpoint, value));
-        // Kafka fences a former owner only by the offsets that it sends, and the next owner waits out a
-        // transaction only by the offset that it asks for. So one is always there, moved or not.
-        let inputs = std::iter::once(0).chain(self.moved.drain(..).filter(|&input| input != 0));
-        outputs.offsets.extend(inputs.map(|input| self.checkpoint.inputs[input].clone()));
+        // Kafka fences a former owner only by the offsets that it sends, so timers alone repeat one.
+        if self.moved.is_empty() {
+            self.moved.push(0);
+        }
+        outputs.offsets.extend(self.moved.drain(..).map(|input| self.checkpoint.inputs[input].clone()));
     }
 
     /// Ends a step. `checkpoint_offset` is where the step's checkpoint landed, if it wrote one.
