@@ -47,6 +47,9 @@ async fn a_broker_restart_loses_and_repeats_nothing() -> Result<()> {
     };
     let outage = async {
         tokio::time::sleep(Duration::from_secs(1)).await;
+        // Not `kill -9`: a lone Kafka 4.4 broker that dies between a commit's decision and its markers can
+        // come back without ever writing them, which stops every reader of those partitions.
+        kafka.stop().await?;
         kafka.restart().await
     };
     tokio::join!(load, outage).1?;
