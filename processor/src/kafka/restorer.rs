@@ -174,7 +174,11 @@ impl<M: Machine> Restorer<'_, M> {
         if !self.restores.is_empty() {
             let records_left: i64 =
                 self.restores.values().map(|restore| restore.end_offset - restore.next_offset).sum();
-            tracing::info!(tasks = self.restores.len(), records_left, "restoring; an open transaction in the changelog is waited out");
+            tracing::info!(
+                tasks = self.restores.len(),
+                records_left,
+                "restoring; an open transaction in the changelog is waited out"
+            );
         }
     }
 }
