@@ -75,6 +75,11 @@ async fn orders_are_accepted_while_kafka_is_down_and_end_once_it_is_back() -> Re
     let mut it = Fixture::start_with(|plan| plan.brokers = kafka.brokers()).await?;
     let mut workload = Workload::new(1);
 
+    // Once these have ended no transaction is open, which a lone broker could leave hanging as it stops.
+    for order in workload.by_ref().take(20) {
+        it.place(order).await?;
+    }
+    it.clean_audit().await?;
     kafka.stop().await?;
     for restart_first in [false, true] {
         if restart_first {
@@ -87,6 +92,6 @@ async fn orders_are_accepted_while_kafka_is_down_and_end_once_it_is_back() -> Re
     }
     kafka.restart().await?;
 
-    assert_eq!(it.clean_audit().await?.ended(Ending::Confirmed), 18);
+    assert_eq!(it.clean_audit().await?.ended(Ending::Confirmed), 36);
     Ok(())
 }

@@ -1,9 +1,8 @@
-//! Instances and brokers come and go under load, and every record still counts once.
+//! Instances and brokers come and go, and every record still counts once.
 
 use crate::rig::{Rig, metric};
 use anyhow::Result;
 use sagastream_stack::{DataFolder, Kafka, wait_for};
-use std::time::Duration;
 use tempfile::tempdir;
 
 const KEYS: usize = 100;
@@ -33,26 +32,19 @@ async fn tasks_move_to_a_new_instance_and_back() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_broker_restart_loses_and_repeats_nothing() -> Result<()> {
+async fn a_broker_restart_between_transactions_loses_and_repeats_nothing() -> Result<()> {
     let (folder, state) = (DataFolder::temporary()?, tempdir()?);
     let mut kafka = Kafka::start(&folder).await?;
     // The input has more partitions than there are tasks.
     let mut rig = Rig::on(&kafka, "outage", 7).await?;
     let _instance = rig.start(state.path()).await?;
-    let load = async {
-        for _ in 0..100 {
-            rig.add_to(KEYS);
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    };
-    let outage = async {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        // Not `kill -9`: a lone Kafka 4.4 broker that dies between a commit's decision and its markers can
-        // come back without ever writing them, which stops every reader of those partitions.
-        kafka.stop().await?;
-        kafka.restart().await
-    };
-    tokio::join!(load, outage).1?;
+    (0..50).for_each(|_| rig.add_to(KEYS));
+    // The broker stops between transactions. A lone Kafka 4.4 broker that stops between a commit's decision
+    // and its markers can come back without ever writing them, which halts every reader of those partitions.
+    rig.hear(KEYS * 50).await?;
+    kafka.stop().await?;
+    (0..50).for_each(|_| rig.add_to(KEYS));
+    kafka.restart().await?;
     rig.hear(KEYS * 100).await?;
     rig.assert_counted(KEYS, 100);
     Ok(())
