@@ -35,18 +35,23 @@ impl Producers {
         }
     }
 
-    pub(crate) fn take(&self) -> Transactions {
-        self.resting
-            .lock()
-            .pop_front()
-            .expect("there are more producers than workers, and each holds at most one")
+    /// The producer that has rested longest, of those that are sound. There are more producers than
+    /// workers, so `None` means that the instance is stopping.
+    pub(crate) fn take<M: Machine>(&self, instance: &Instance<M>) -> Option<Transactions> {
+        loop {
+            let mut producer = self.resting.lock().pop_front()?;
+            if !producer.is_suspect() {
+                return Some(producer);
+            }
+            self.replace(instance, producer);
+        }
     }
 
     pub(crate) fn put_back(&self, producer: Transactions) {
         self.resting.lock().push_back(producer);
     }
 
-    /// Puts a new producer in the place of one whose transaction is in doubt, which ends that transaction.
+    /// Puts a new producer in the place of an old one, which ends any transaction that it left open.
     pub(crate) fn replace<M: Machine>(&self, instance: &Instance<M>, producer: Transactions) {
         self.connect(instance, &producer.into_id());
     }

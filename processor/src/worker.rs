@@ -28,7 +28,10 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>, producers: &Producers) -> 
 
         let mut checkpoints = Vec::new();
         if !outputs.is_empty() {
-            let mut producer = producers.take();
+            let Some(mut producer) = producers.take(instance) else {
+                board.discard(leases);
+                break;
+            };
             let began = Instant::now();
             match producer.commit(&outputs, generation) {
                 Ok(offsets) => checkpoints = offsets,

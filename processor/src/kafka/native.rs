@@ -104,6 +104,12 @@ impl Producer {
         Ok(topic)
     }
 
+    /// Whether the client has reported an error, such as a lost connection, since its last transaction.
+    pub(super) fn has_had_trouble(&mut self) -> bool {
+        // SAFETY: the client is alive. With no record in flight, only errors can be waiting to be served.
+        unsafe { sys::rd_kafka_poll(self.client.as_ptr(), 0) > 0 }
+    }
+
     pub(super) fn begin(&mut self) -> Result<(), Doubt> {
         // SAFETY: the client is alive, and the error is ours.
         unsafe { check(sys::rd_kafka_begin_transaction(self.client.as_ptr())) }

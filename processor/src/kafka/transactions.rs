@@ -56,6 +56,12 @@ impl Transactions {
         Ok(Self { id: id.to_owned(), producer: Some(producer), courier: Courier::start()? })
     }
 
+    /// A producer that has lost its brokers can wait for the group's coordinator for good, even once they
+    /// are back. It is quicker to replace it than to wait for that doubt.
+    pub(crate) fn is_suspect(&mut self) -> bool {
+        self.producer.as_mut().is_none_or(Producer::has_had_trouble)
+    }
+
     pub(crate) fn into_id(self) -> String {
         self.id
     }
