@@ -203,8 +203,8 @@ impl<M: Machine> Board<M> {
     pub(crate) fn rebalance(&self, generation: Option<Generation>, tasks: &[u32], owned: bool) {
         let mut state = self.state.lock();
         // Under a new member id the instance was out of the group, and others may have run its tasks.
-        let was_out = state.generation.as_ref().map(|old| old.member_id())
-            != generation.as_ref().map(Generation::member_id);
+        let was_out = state.generation.as_ref().map(|old| &old.member_id)
+            != generation.as_ref().map(|new| &new.member_id);
         for (ticket, slot) in state.tickets() {
             let moves = tasks.contains(&ticket.task);
             if moves {
@@ -306,10 +306,12 @@ impl<M: Machine> Board<M> {
 
     /// Waits for tasks with work, and takes them, or a share if there is enough for several workers.
     /// `None` means stop.
-    pub(crate) fn lease(&self) -> Option<(Vec<Lease<M>>, Arc<Generation>)> {
+    pub(crate) fn lease(&self) -> Option<Vec<Lease<M>>> {
         let mut state = self.state.lock();
         self.work.wait_while(&mut state, |state| !state.stopping && !state.has_work());
-        let generation = state.generation.clone().filter(|_| !state.stopping)?;
+        if state.stopping {
+            return None;
+        }
         let sharers = state.pace.sharers(&state.load());
         let share = state.slots.iter().filter(|slot| slot.owned).count().div_ceil(sharers);
         state.leased_at = Instant::now();
@@ -328,7 +330,14 @@ impl<M: Machine> Board<M> {
             }
         }
         self.wake_a_worker(state);
-        Some((leases, generation))
+        Some(leases)
+    }
+
+    /// The latest generation, if all these tasks have been the instance's ever since they were leased.
+    pub(crate) fn generation_of(&self, leases: &[Lease<M>]) -> Option<Arc<Generation>> {
+        let mut state = self.state.lock();
+        let are_current = leases.iter().all(|lease| state.current(lease.ticket).is_some());
+        state.generation.clone().filter(|_| are_current)
     }
 
     /// Takes back tasks whose step committed.

@@ -39,7 +39,8 @@ pub(crate) struct Address {
 }
 
 pub(crate) struct Output<'a> {
-    pub topic: &'a str,
+    /// An index into [`Outputs::topics`].
+    pub topic: usize,
     pub key: &'a [u8],
     /// A tombstone has none.
     pub value: Option<&'a [u8]>,
@@ -84,11 +85,15 @@ impl Outputs {
 
     pub(crate) fn records(&self) -> impl Iterator<Item = Output<'_>> {
         self.entries.iter().map(|entry| Output {
-            topic: &self.topics[entry.topic],
+            topic: entry.topic,
             key: &self.bytes[entry.key.clone()],
             value: Some(&self.bytes[entry.key.end..entry.value_end]).filter(|value| !value.is_empty()),
             address: &entry.address,
         })
+    }
+
+    pub(crate) fn topics(&self) -> &[String] {
+        &self.topics
     }
 
     pub(crate) fn counts(&self) -> &[u64] {
@@ -105,6 +110,7 @@ impl Outputs {
 
     pub(crate) fn clear(&mut self) {
         self.bytes.clear();
+        self.topics.clear();
         self.entries.clear();
         self.offsets.clear();
         self.counts.fill(0);

@@ -5,10 +5,9 @@ use crate::instance::Instance;
 use crate::kafka::Transactions;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
-/// A producer that begins a transaction while its last one's markers are being written must wait 20 ms.
+/// A producer that begins a transaction while its last one's markers are being written must wait.
 /// With these spares, each rests for two transactions in between.
 const SPARES: usize = 2;
 
@@ -35,16 +34,10 @@ impl Producers {
         }
     }
 
-    /// The producer that has rested longest, of those that are sound. There are more producers than
-    /// workers, so `None` means that the instance is stopping.
-    pub(crate) fn take<M: Machine>(&self, instance: &Instance<M>) -> Option<Transactions> {
-        loop {
-            let mut producer = self.resting.lock().pop_front()?;
-            if !producer.is_suspect() {
-                return Some(producer);
-            }
-            self.replace(instance, producer);
-        }
+    /// The producer that has rested longest. There are more producers than workers, so `None` means that
+    /// the instance is stopping.
+    pub(crate) fn take(&self) -> Option<Transactions> {
+        self.resting.lock().pop_front()
     }
 
     pub(crate) fn put_back(&self, producer: Transactions) {
@@ -53,14 +46,14 @@ impl Producers {
 
     /// Puts a new producer in the place of an old one, which ends any transaction that it left open.
     pub(crate) fn replace<M: Machine>(&self, instance: &Instance<M>, producer: Transactions) {
-        self.connect(instance, &producer.into_id());
+        self.connect(instance, producer.id());
     }
 
     /// Tries until it has connected, or the instance stops.
     fn connect<M: Machine>(&self, instance: &Instance<M>, id: &str) {
-        let (program, mut told) = (Arc::clone(&instance.program.lock()), false);
+        let mut told = false;
         loop {
-            match Transactions::connect(&instance.kafka, id, program.written()) {
+            match Transactions::connect(&instance.kafka, id, &instance.layout.app) {
                 Ok(producer) => return self.put_back(producer),
                 Err(error) if !std::mem::replace(&mut told, true) => {
                     tracing::warn!(%error, "waiting for Kafka")

@@ -13,7 +13,6 @@ pub(crate) struct Program<M> {
     pub definitions_end: i64,
     /// With their partition counts. `forwarded` is the first.
     inputs: Vec<(String, u32)>,
-    outputs: Vec<String>,
 }
 
 impl<M: Machine> Program<M> {
@@ -32,29 +31,23 @@ impl<M: Machine> Program<M> {
             (stored, definitions_end) = definitions::read(kafka, topic)?;
         }
         let machine = own.with_stored(&Vec::from_iter(stored.into_values())).map_err(Error::Definition)?;
-        let (inputs, outputs) = runtime.block_on(ensure_topics_of(&machine, kafka, &layout))?;
-        Ok(Self { machine, layout, definitions_end, inputs, outputs })
+        let inputs = runtime.block_on(ensure_topics_of(&machine, kafka, &layout))?;
+        Ok(Self { machine, layout, definitions_end, inputs })
     }
 
     /// For the application `app`, with no broker.
     #[cfg(test)]
     pub(crate) fn of_one_task(machine: M) -> Self {
-        Self {
-            machine,
-            layout: Layout::of("app", 1),
-            definitions_end: 0,
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-        }
+        Self { machine, layout: Layout::of("app", 1), definitions_end: 0, inputs: Vec::new() }
     }
 }
 
-/// Creates those of the machine's topics that are missing. Returns its inputs and its outputs.
+/// Creates those of the machine's topics that are missing. Returns its inputs.
 async fn ensure_topics_of(
     machine: &impl Machine,
     kafka: &KafkaSettings,
     layout: &Layout,
-) -> Result<(Vec<(String, u32)>, Vec<String>), Error> {
+) -> Result<Vec<(String, u32)>, Error> {
     let inputs = [vec![layout.forwarded.clone()], machine.input_topics()].concat();
     let outputs = [vec![layout.dead_letters.clone()], machine.output_topics()].concat();
     let wanted: Vec<Topic> = inputs
@@ -70,7 +63,7 @@ async fn ensure_topics_of(
         let Layout { changelog, tasks, forwarded, .. } = layout.clone();
         return Err(Error::PartitionsDiffer { changelog, tasks, forwarded, found: counts[0] });
     }
-    Ok((inputs.into_iter().zip(counts).collect(), outputs))
+    Ok(inputs.into_iter().zip(counts).collect())
 }
 
 impl<M> Program<M> {
@@ -86,10 +79,5 @@ impl<M> Program<M> {
 
     pub(crate) fn reads_the_same_as(&self, other: &Self) -> bool {
         self.inputs == other.inputs
-    }
-
-    /// Every topic that a transaction may write.
-    pub(crate) fn written(&self) -> impl Iterator<Item = &str> {
-        [&self.layout.changelog, &self.layout.forwarded].into_iter().chain(&self.outputs).map(String::as_str)
     }
 }

@@ -16,7 +16,7 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>, producers: &Producers) -> 
     producers.connect_all(instance);
     let mut outputs = Outputs::default();
 
-    while let Some((mut leases, generation)) = board.lease() {
+    while let Some(mut leases) = board.lease() {
         outputs.clear();
         let now = Timestamp::now();
         for Lease { task, inbox, queries, .. } in &mut leases {
@@ -28,12 +28,12 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>, producers: &Producers) -> 
 
         let mut checkpoints = Vec::new();
         if !outputs.is_empty() {
-            let Some(mut producer) = producers.take(instance) else {
+            let Some(mut producer) = producers.take() else {
                 board.discard(leases);
                 break;
             };
             let began = Instant::now();
-            match producer.commit(&outputs, generation) {
+            match producer.commit(&outputs, || board.generation_of(&leases)) {
                 Ok(offsets) => checkpoints = offsets,
                 Err(doubt) => {
                     tracing::warn!(%doubt, tasks = leases.len(), "a transaction is in doubt; its tasks are restored");

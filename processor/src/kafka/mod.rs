@@ -3,15 +3,15 @@
 mod bounds;
 pub(crate) mod definitions;
 pub(crate) mod fetcher;
+mod generation;
 pub(crate) mod membership;
-mod native;
 mod origin;
 pub(crate) mod restorer;
 mod survey;
 mod transactions;
 
 pub(crate) use bounds::{Bound, Bounds};
-pub(crate) use native::Generation;
+pub(crate) use generation::Generation;
 pub(crate) use transactions::Transactions;
 
 use rdkafka::error::KafkaResult;
