@@ -13,13 +13,15 @@
 //! struct Book;
 //!
 //! impl Step for Book {
-//!     const TYPES: Types = Types {
-//!         commands: &["BookSeat", "FreeSeat"],
-//!         applied: "SeatBooked",
-//!         refused: "SeatRefused",
-//!         blocked: "SeatFreed",
-//!         undone: "SeatFreed",
-//!     };
+//!     fn types(&self) -> Types {
+//!         Types {
+//!             commands: &["BookSeat", "FreeSeat"],
+//!             applied: "SeatBooked",
+//!             refused: "SeatRefused",
+//!             blocked: "SeatFreed",
+//!             undone: "SeatFreed",
+//!         }
+//!     }
 //!
 //!     async fn apply(&self, tx: &mut Transaction, command: &Message) -> Result<Outcome> {
 //!         let seat: String = command.json()?;
@@ -69,7 +71,7 @@ pub use database::Database;
 pub use error::{Error, Result};
 pub use events::EventHandler;
 pub use message::Message;
-pub use outbox::Start;
+pub use outbox::{Event, Start};
 pub use outside::{Found, OutsideStep};
 pub use sagastream_proto::Encoding;
 pub use sagastream_transport::KafkaSettings;

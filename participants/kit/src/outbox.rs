@@ -25,6 +25,17 @@ pub struct Start<'a> {
     pub parts: &'a [(&'a str, &'a [u8])],
 }
 
+/// An outside event, such as an approval or a password that was entered.
+pub struct Event<'a> {
+    /// The application that runs the saga.
+    pub app: &'a str,
+    pub saga_id: &'a str,
+    /// The event's type, as a step's `wait` names it.
+    pub kind: &'a str,
+    pub encoding: Encoding,
+    pub payload: &'a [u8],
+}
+
 impl Transaction {
     /// Starts a saga if, and only if, this transaction commits. Kafka need not be up.
     pub fn start_saga(&mut self, start: &Start<'_>) -> Result<()> {
@@ -37,6 +48,30 @@ impl Transaction {
             ..Envelope::default()
         };
         self.publish(topics::requests(start.app), envelope)
+    }
+
+    /// Asks for a saga to be cancelled if, and only if, this transaction commits. Past its pivot the saga
+    /// refuses, with a `CancelRefused` event on its outcome topic.
+    pub fn cancel_saga(&mut self, app: &str, saga_id: &str, reason: &str) -> Result<()> {
+        let envelope = Envelope {
+            kind: kinds::CANCEL_SAGA.into(),
+            saga_id: saga_id.into(),
+            reason: Some(reason.into()),
+            ..Envelope::default()
+        };
+        self.publish(topics::requests(app), envelope)
+    }
+
+    /// Sends a saga an event that it waits for if, and only if, this transaction commits.
+    pub fn send_event(&mut self, event: &Event<'_>) -> Result<()> {
+        let envelope = Envelope {
+            encoding: event.encoding,
+            kind: event.kind.into(),
+            saga_id: event.saga_id.into(),
+            payload: event.payload.into(),
+            ..Envelope::default()
+        };
+        self.publish(topics::requests(event.app), envelope)
     }
 
     /// Gives `envelope` its id and time. What Kafka would refuse is refused here, where it holds up

@@ -11,7 +11,7 @@ use sagastream_proto::protocol::Finding;
 /// other system must act once for each [`Message::step_key`]. A timeout is
 /// [`Error::Unavailable`](crate::Error), never a refusal.
 pub trait OutsideStep: Send + Sync + 'static {
-    const TYPES: Types;
+    fn types(&self) -> Types;
 
     /// Fails for a command that could never be sent on, before any intent is recorded.
     fn check(&self, command: &Message) -> Result<()>;

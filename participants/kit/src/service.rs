@@ -60,13 +60,13 @@ impl Service {
     }
 
     pub fn step<S: Step>(self, step: S) -> Self {
-        let handler = Handler::Local(Arc::new(Singly(step)));
-        self.route(Route { types: S::TYPES, max_batch: MAX_SAVEPOINTS, handler })
+        let (types, handler) = (step.types(), Handler::Local(Arc::new(Singly(step))));
+        self.route(Route { types, max_batch: MAX_SAVEPOINTS, handler })
     }
 
     pub fn batch_step<S: BatchStep>(self, step: S) -> Self {
         self.route(Route {
-            types: S::TYPES,
+            types: step.types(),
             max_batch: S::MAX_BATCH.max(1),
             handler: Handler::Local(Arc::new(step)),
         })
@@ -74,7 +74,7 @@ impl Service {
 
     pub fn outside_step<S: OutsideStep>(self, step: S) -> Self {
         self.route(Route {
-            types: S::TYPES,
+            types: step.types(),
             max_batch: usize::MAX,
             handler: Handler::Outside(Arc::new(step)),
         })

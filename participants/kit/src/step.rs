@@ -43,7 +43,7 @@ impl Outcome {
 /// A handler may run again after a rollback, but commits at most once for each step. It must have no
 /// effect outside `tx`.
 pub trait Step: Send + Sync + 'static {
-    const TYPES: Types;
+    fn types(&self) -> Types;
 
     /// After a refusal or an error, none of what it wrote is kept.
     fn apply(&self, tx: &mut Transaction, command: &Message) -> impl Future<Output = Result<Outcome>> + Send;
@@ -58,7 +58,7 @@ pub trait Step: Send + Sync + 'static {
 /// has found the command at fault. A refusal leaves no write, because `decide` can only read and `apply`
 /// never sees a command that was refused.
 pub trait BatchStep: Send + Sync + 'static {
-    const TYPES: Types;
+    fn types(&self) -> Types;
 
     /// The most commands that one transaction takes.
     const MAX_BATCH: usize = 1_000;

@@ -11,7 +11,9 @@ use sagastream_stack::wait_for;
 struct Many;
 
 impl BatchStep for Many {
-    const TYPES: Types = TYPES;
+    fn types(&self) -> Types {
+        TYPES
+    }
 
     async fn decide(
         &self,

@@ -25,7 +25,9 @@ pub(crate) async fn note(tx: &mut Transaction, what: String) -> sagastream_kit::
 pub(crate) struct Act;
 
 impl Step for Act {
-    const TYPES: Types = TYPES;
+    fn types(&self) -> Types {
+        TYPES
+    }
 
     async fn apply(&self, tx: &mut Transaction, command: &Message) -> sagastream_kit::Result<Outcome> {
         note(tx, format!("do {}", command.saga_id())).await?;

@@ -70,7 +70,9 @@ impl Remote {
 }
 
 impl OutsideStep for Remote {
-    const TYPES: Types = TYPES;
+    fn types(&self) -> Types {
+        TYPES
+    }
 
     fn check(&self, _: &Message) -> Result<()> {
         Ok(())

@@ -16,13 +16,15 @@ const LOCK_STOCK: &str = "SELECT sku, on_hand FROM stock WHERE sku = ANY ($1) OR
 pub(super) struct Reserve;
 
 impl BatchStep for Reserve {
-    const TYPES: Types = Types {
-        commands: &["ReserveStock", "ReleaseStock"],
-        applied: "StockReserved",
-        refused: "StockRejected",
-        blocked: "StockReleased",
-        undone: "StockReleased",
-    };
+    fn types(&self) -> Types {
+        Types {
+            commands: &["ReserveStock", "ReleaseStock"],
+            applied: "StockReserved",
+            refused: "StockRejected",
+            blocked: "StockReleased",
+            undone: "StockReleased",
+        }
+    }
 
     async fn decide(&self, rows: &mut Selects<'_>, commands: &[&Message]) -> Result<Vec<Outcome>> {
         let orders = read(commands)?;

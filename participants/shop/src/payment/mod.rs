@@ -29,13 +29,15 @@ fn found(command: &Message, verdict: Verdict) -> Found {
 }
 
 impl OutsideStep for Charge {
-    const TYPES: Types = Types {
-        commands: &["ChargePayment", "QueryPayment", "CancelPayment", "RefundPayment"],
-        applied: "PaymentCaptured",
-        refused: "PaymentFailed",
-        blocked: "PaymentCancelled",
-        undone: "PaymentRefunded",
-    };
+    fn types(&self) -> Types {
+        Types {
+            commands: &["ChargePayment", "QueryPayment", "CancelPayment", "RefundPayment"],
+            applied: "PaymentCaptured",
+            refused: "PaymentFailed",
+            blocked: "PaymentCancelled",
+            undone: "PaymentRefunded",
+        }
+    }
 
     fn check(&self, command: &Message) -> Result<()> {
         command.payload::<Payment>().map(drop)
