@@ -2,7 +2,7 @@
 
 use crate::Machine;
 use crate::instance::Instance;
-use crate::kafka::Transactions;
+use crate::kafka::{Routes, Transactions};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use std::time::Duration;
 const SPARES: usize = 2;
 
 pub(crate) struct Producers {
+    routes: Routes,
     /// The transactional ids that have no producer yet.
     unconnected: Mutex<Vec<String>>,
     /// Longest at rest first.
@@ -22,6 +23,7 @@ impl Producers {
     pub(crate) fn new<M: Machine>(instance: &Instance<M>) -> Self {
         let id = |number| format!("{}-{}-{number}", instance.layout.app, instance.id);
         Self {
+            routes: Routes::new(&instance.kafka),
             unconnected: Mutex::new((0..instance.workers + SPARES).map(id).collect()),
             resting: Mutex::default(),
         }
@@ -53,7 +55,7 @@ impl Producers {
     fn connect<M: Machine>(&self, instance: &Instance<M>, id: &str) {
         let mut told = false;
         loop {
-            match Transactions::connect(&instance.kafka, id, &instance.layout.app) {
+            match Transactions::connect(&self.routes, id, &instance.layout.app) {
                 Ok(producer) => return self.put_back(producer),
                 Err(error) if !std::mem::replace(&mut told, true) => {
                     tracing::warn!(%error, "waiting for Kafka")

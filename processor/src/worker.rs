@@ -11,6 +11,9 @@ use crate::{Error, Machine};
 use sagastream_proto::Timestamp;
 use std::time::Instant;
 
+/// No further task joins a transaction of this size, so that it fits its timeout on a slow link too.
+const MAX_TRANSACTION_BYTES: usize = 8 << 20;
+
 pub(crate) fn run<M: Machine>(instance: &Instance<M>, producers: &Producers) -> Result<(), Error> {
     let Instance { board, metrics, .. } = instance;
     producers.connect_all(instance);
@@ -23,7 +26,9 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>, producers: &Producers) -> 
             for query in queries.drain(..) {
                 task.answer(query)?;
             }
-            task.step(inbox, now, &mut outputs)?;
+            if outputs.len_bytes() < MAX_TRANSACTION_BYTES {
+                task.step(inbox, now, &mut outputs)?;
+            }
         }
 
         let mut checkpoints = Vec::new();

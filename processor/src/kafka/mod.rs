@@ -12,7 +12,7 @@ mod transactions;
 
 pub(crate) use bounds::{Bound, Bounds};
 pub(crate) use generation::Generation;
-pub(crate) use transactions::Transactions;
+pub(crate) use transactions::{Routes, Transactions};
 
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};

@@ -131,3 +131,19 @@ async fn input_that_expired_unread_stops_the_instance_until_that_is_accepted() -
     rig.assert_counted(1, 3);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_backlog_passes_through_a_topic_that_takes_only_small_batches() -> Result<()> {
+    let (mut rig, state) = (Rig::new("narrow").await?, tempdir()?);
+    let configs = &[("max.message.bytes", "2000")];
+    ensure_topics(&rig.kafka, &[Topic { partitions: 4, configs, ..Topic::new("narrow.forwarded") }]).await?;
+    for key in (0..2000).map(|key| format!("key-{key}")) {
+        rig.send_raw(Some(0), &key, message(&key, "Add").as_bytes());
+    }
+    rig.flush()?;
+    let instance = rig.start(state.path()).await?;
+    rig.hear(2000).await?;
+    rig.assert_counted(2000, 1);
+    assert!(metric(&instance, "transactions_in_doubt_total") > 0, "no batch was refused");
+    Ok(())
+}

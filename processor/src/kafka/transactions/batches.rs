@@ -13,9 +13,6 @@ use sagastream_proto::{CONTENT_TYPE_HEADER, Timestamp, partition_for};
 use std::collections::{BTreeMap, VecDeque};
 use std::io::Write;
 
-/// A batch grows no further than this, well within a broker's default limit. A larger record goes alone.
-const MAX_BATCH_BYTES: usize = 512 << 10;
-
 /// About what a record takes beside its key and value.
 const RECORD_FRAMING_BYTES: usize = 100;
 
@@ -38,6 +35,8 @@ pub(super) struct Queue<'a> {
 
 pub(super) struct Batch {
     pub bytes: Bytes,
+    /// About how large it is uncompressed.
+    pub plain_bytes: usize,
     /// Where among its records the last checkpoint is.
     pub checkpoint: Option<i64>,
 }
@@ -52,6 +51,7 @@ impl Sequences {
         &mut self,
         outputs: &'a Outputs,
         partitions: &[u32],
+        limit_bytes: usize,
         producer: Identity,
     ) -> Result<Vec<Queue<'a>>, Doubt> {
         let mut sorted = BTreeMap::<_, Vec<_>>::new();
@@ -69,7 +69,7 @@ impl Sequences {
             let sequence = self.0.entry(topic.clone()).or_default().entry(partition).or_default();
             let (mut batches, mut rest) = (VecDeque::new(), &records[..]);
             while !rest.is_empty() {
-                let (count, len_bytes) = fitting(rest);
+                let (count, len_bytes) = fitting(rest, limit_bytes);
                 let (first, later) = rest.split_at(count);
                 batches.push_back(encode(first, len_bytes, producer, *sequence, now)?);
                 // Kafka's sequence goes from the largest `i32` to zero.
@@ -82,11 +82,11 @@ impl Sequences {
 }
 
 /// How many of `records` make the next batch, and about how large it is.
-fn fitting(records: &[Output<'_>]) -> (usize, usize) {
+fn fitting(records: &[Output<'_>], limit_bytes: usize) -> (usize, usize) {
     let mut total_bytes = 0;
     for (count, record) in records.iter().enumerate() {
         let len_bytes = record.key.len() + record.value.map_or(0, <[u8]>::len) + RECORD_FRAMING_BYTES;
-        if count > 0 && total_bytes + len_bytes > MAX_BATCH_BYTES {
+        if count > 0 && total_bytes + len_bytes > limit_bytes {
             return (count, total_bytes);
         }
         total_bytes += len_bytes;
@@ -143,7 +143,11 @@ fn encode(
     )
     .map_err(Doubt::of)?;
     let checkpoint = outputs.iter().rposition(|output| output.address.is_checkpoint);
-    Ok(Batch { bytes: bytes.into(), checkpoint: checkpoint.map(|index| index as i64) })
+    Ok(Batch {
+        bytes: bytes.into(),
+        plain_bytes: len_bytes,
+        checkpoint: checkpoint.map(|index| index as i64),
+    })
 }
 
 fn headers(output: &Output<'_>) -> impl Iterator<Item = (StrBytes, Option<Bytes>)> {

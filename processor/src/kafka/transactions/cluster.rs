@@ -1,25 +1,21 @@
-//! Which broker serves what, and the connections to them.
+//! One producer's connections, and how it finds the broker for each request.
 
 use super::Doubt;
 use super::connection::{Call, Connection};
+use super::routes::{Address, Leaders, Routes};
 use super::setback::{Setback, accepted};
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{FindCoordinatorRequest, MetadataRequest, TopicName};
 use kafka_protocol::protocol::StrBytes;
-use sagastream_transport::KafkaSettings;
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-
-/// A topic that gains partitions is written to in all of them after this long.
-const MAX_ROUTE_AGE: Duration = Duration::from_secs(30);
 
 /// A broker that takes longer to say where things are is passed over for another.
 const LOOK_UP_PATIENCE: Duration = Duration::from_secs(2);
 
-/// A broker's `HOST:PORT`.
-pub(super) type Address = Arc<str>;
+/// A firewall may have dropped a connection that was idle for longer, without a word.
+const MAX_IDLE: Duration = Duration::from_secs(60);
 
 /// With Kafka's numbers for them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,46 +25,57 @@ pub(super) enum Coordinator {
 }
 
 pub(super) struct Cluster {
-    /// Whom to ask where things are: the configured brokers, and those that they have named.
-    informants: Vec<Address>,
+    pub routes: Routes,
     connections: BTreeMap<Address, Connection>,
     coordinators: BTreeMap<Coordinator, Address>,
-    /// For each partition of a topic, its leader if it has one.
-    leaders: BTreeMap<String, Vec<Option<Address>>>,
-    routed_at: Instant,
+    silences_seen: u64,
 }
 
 impl Cluster {
-    pub(super) fn new(kafka: &KafkaSettings) -> Self {
+    pub(super) fn new(routes: &Routes) -> Self {
         Self {
-            informants: kafka.brokers().split(',').map(|address| address.trim().into()).collect(),
+            routes: routes.clone(),
             connections: BTreeMap::new(),
             coordinators: BTreeMap::new(),
-            leaders: BTreeMap::new(),
-            routed_at: Instant::now(),
+            silences_seen: routes.silences(),
         }
     }
 
     /// Drops what has gone stale since the last transaction.
     pub(super) fn tidy(&mut self) {
-        let count = self.connections.len();
-        self.connections.retain(|_, connection| !connection.is_closed());
-        if self.connections.len() < count || self.routed_at.elapsed() > MAX_ROUTE_AGE {
-            self.forget_routes();
+        let silences = self.routes.silences();
+        if std::mem::replace(&mut self.silences_seen, silences) != silences {
+            self.connections.clear();
+            self.coordinators.clear();
         }
+        self.connections.retain(|_, connection| connection.idle_for() < MAX_IDLE && !connection.is_closed());
     }
 
+    /// Forgets where things are. The broker that said so may be out of touch, so another is asked.
     pub(super) fn forget_routes(&mut self) {
         self.coordinators.clear();
-        self.leaders.clear();
-        self.routed_at = Instant::now();
+        self.routes.pass_over(&self.routes.informant());
     }
 
     /// Failing to connect is a passing setback, because nothing has been sent.
-    pub(super) fn connection(&mut self, broker: &Address) -> Result<&mut Connection, Setback> {
-        Ok(match self.connections.entry(Arc::clone(broker)) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Connection::open(broker).map_err(Setback::Moved)?),
+    pub(super) fn connect(&mut self, broker: &Address) -> Result<(), Setback> {
+        if !self.connections.contains_key(broker) {
+            self.connections.insert(Arc::clone(broker), Connection::open(broker).map_err(Setback::Moved)?);
+        }
+        Ok(())
+    }
+
+    /// Uses the connection to a broker, and drops it if that fails.
+    pub(super) fn exchange<T>(
+        &mut self,
+        broker: &Address,
+        work: impl FnOnce(&mut Connection) -> Result<T, Doubt>,
+    ) -> Result<T, Setback> {
+        self.connect(broker)?;
+        work(self.connections.get_mut(broker).expect("it has just been connected")).map_err(|doubt| {
+            self.connections.remove(broker);
+            self.routes.note_silence(broker);
+            Setback::Final(doubt)
         })
     }
 
@@ -78,21 +85,16 @@ impl Cluster {
         request: &R,
         deadline: Instant,
     ) -> Result<R::Response, Setback> {
-        let connection = self.connection(broker)?;
-        let answer = connection.send(request).and_then(|()| connection.receive::<R>(deadline));
-        if answer.is_err() {
-            self.connections.remove(broker);
-        }
-        Ok(answer?)
+        self.exchange(broker, |connection| {
+            connection.send(request)?;
+            connection.receive::<R>(deadline)
+        })
     }
 
-    /// Asks a question that changes nothing. A broker that fails to answer is asked last from then on.
+    /// Asks a question that changes nothing, and so may be asked again after a silence.
     fn look_up<R: Call>(&mut self, request: &R) -> Result<R::Response, Setback> {
-        let informant = Arc::clone(&self.informants[0]);
-        self.call(&informant, request, Instant::now() + LOOK_UP_PATIENCE).map_err(|setback| {
-            self.informants.rotate_left(1);
-            Setback::Moved(setback.into_doubt())
-        })
+        let answer = self.call(&self.routes.informant(), request, Instant::now() + LOOK_UP_PATIENCE);
+        answer.map_err(|setback| Setback::Moved(setback.into_doubt()))
     }
 
     pub(super) fn coordinator(&mut self, kind: Coordinator, key: &StrBytes) -> Result<Address, Setback> {
@@ -111,15 +113,11 @@ impl Cluster {
         leader.ok_or_else(|| Setback::Moved(Doubt(format!("partition {partition} of {topic} has no leader"))))
     }
 
-    pub(super) fn leaders(&mut self, topic: &str) -> Result<&[Option<Address>], Setback> {
-        if !self.leaders.contains_key(topic) {
-            let leaders = self.find_leaders(topic)?;
-            self.leaders.insert(topic.to_owned(), leaders);
-        }
-        Ok(&self.leaders[topic])
+    pub(super) fn leaders(&mut self, topic: &str) -> Result<Leaders, Setback> {
+        self.routes.leaders(topic).map_or_else(|| self.find_leaders(topic), Ok)
     }
 
-    fn find_leaders(&mut self, topic: &str) -> Result<Vec<Option<Address>>, Setback> {
+    fn find_leaders(&mut self, topic: &str) -> Result<Leaders, Setback> {
         let asked = MetadataRequestTopic::default().with_name(Some(topic_name(topic)));
         let request =
             MetadataRequest::default().with_topics(Some(vec![asked])).with_allow_auto_topic_creation(false);
@@ -129,11 +127,6 @@ impl Cluster {
             .iter()
             .map(|broker| (broker.node_id, address(&broker.host, broker.port)))
             .collect();
-        for broker in brokers.values() {
-            if !self.informants.contains(broker) {
-                self.informants.push(Arc::clone(broker));
-            }
-        }
         let mut partitions = Vec::new();
         for found in metadata.topics {
             accepted(found.error_code, format_args!("the look-up of {topic}"))?;
@@ -143,7 +136,10 @@ impl Cluster {
             return Err(Setback::Moved(Doubt(format!("{topic} has no partitions yet"))));
         }
         partitions.sort_unstable_by_key(|partition| partition.partition_index);
-        Ok(partitions.iter().map(|partition| brokers.get(&partition.leader_id).cloned()).collect())
+        let leaders: Leaders =
+            partitions.iter().map(|partition| brokers.get(&partition.leader_id).cloned()).collect();
+        self.routes.learn(topic, Arc::clone(&leaders), brokers.values());
+        Ok(leaders)
     }
 }
 

@@ -45,6 +45,7 @@ calls! {
 pub(super) struct Connection {
     address: String,
     stream: TcpStream,
+    used_at: Instant,
 }
 
 impl Connection {
@@ -57,9 +58,13 @@ impl Connection {
             let stream = stream?;
             stream.set_nodelay(true)?;
             stream.set_write_timeout(Some(super::TRANSACTION_TIMEOUT))?;
-            Ok(Self { address: address.to_owned(), stream })
+            Ok(Self { address: address.to_owned(), stream, used_at: Instant::now() })
         };
         open().map_err(|error: io::Error| Doubt(format!("cannot connect to {address}: {error}")))
+    }
+
+    pub(super) fn idle_for(&self) -> Duration {
+        self.used_at.elapsed()
     }
 
     /// Whether the broker has hung up, as it does on an idle connection and when it stops.
@@ -70,6 +75,7 @@ impl Connection {
     }
 
     pub(super) fn send<R: Call>(&mut self, request: &R) -> Result<(), Doubt> {
+        self.used_at = Instant::now();
         let header = RequestHeader::default()
             .with_request_api_key(R::KEY as i16)
             .with_request_api_version(R::VERSION)

@@ -6,9 +6,11 @@
 mod batches;
 mod cluster;
 mod connection;
+mod routes;
 mod setback;
 mod writing;
 
+pub(crate) use routes::Routes;
 pub(crate) use setback::Doubt;
 
 use super::Generation;
@@ -26,7 +28,6 @@ use kafka_protocol::messages::{
     TransactionalId, TxnOffsetCommitRequest,
 };
 use kafka_protocol::protocol::StrBytes;
-use sagastream_transport::KafkaSettings;
 use setback::{Setback, accepted, all_accepted};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -54,13 +55,13 @@ pub(crate) struct Transactions {
 
 impl Transactions {
     /// Fences every earlier producer with this id, and ends its transaction.
-    pub(crate) fn connect(kafka: &KafkaSettings, id: &str, group: &str) -> Result<Self, Doubt> {
+    pub(crate) fn connect(routes: &Routes, id: &str, group: &str) -> Result<Self, Doubt> {
         let mut this = Self {
             id: StrBytes::from_string(id.to_owned()).into(),
             group: StrBytes::from_string(group.to_owned()).into(),
             identity: Identity::default(),
             sequences: Sequences::default(),
-            cluster: Cluster::new(kafka),
+            cluster: Cluster::new(routes),
             deadline: Instant::now() + CONNECT_PATIENCE,
         };
         let request = InitProducerIdRequest::default()
@@ -90,7 +91,12 @@ impl Transactions {
         let partitions: Vec<_> = self.persist(|this| {
             outputs.topics().iter().map(|topic| Ok(this.cluster.leaders(topic)?.len() as u32)).collect()
         })?;
-        let queues = self.sequences.pack(outputs, &partitions, self.identity)?;
+        let queues = self.sequences.pack(
+            outputs,
+            &partitions,
+            self.cluster.routes.batch_limit_bytes(),
+            self.identity,
+        )?;
         self.persist(|this| this.add_partitions(&queues))?;
         let mut writing = Writing::new(queues);
         self.persist(|this| writing.finish(&mut this.cluster, &this.id, this.deadline))?;

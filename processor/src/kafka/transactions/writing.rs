@@ -1,9 +1,11 @@
 //! Writing a transaction's batches: one request to each broker, for all the partitions that it leads.
 
 use super::batches::Queue;
-use super::cluster::{Address, Cluster, topic_name};
+use super::cluster::{Cluster, topic_name};
+use super::routes::Address;
 use super::setback::{Setback, accepted};
 use super::{Doubt, TRANSACTION_TIMEOUT};
+use kafka_protocol::error::ResponseError;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::{ProduceRequest, TransactionalId};
 use std::collections::BTreeMap;
@@ -35,16 +37,27 @@ impl<'a> Writing<'a> {
         while !self.queues.is_empty() {
             let requests = self.next_requests(cluster, id)?;
             for (broker, request) in &requests {
-                cluster.connection(broker)?.send(request)?;
+                cluster.exchange(broker, |connection| connection.send(request))?;
             }
             // Every answer is read, even after a refusal, so that the connections can be used again.
             let mut outcome = Ok(());
             for broker in requests.keys() {
-                for topic in cluster.connection(broker)?.receive::<ProduceRequest>(deadline)?.responses {
+                let answers =
+                    cluster.exchange(broker, |connection| connection.receive::<ProduceRequest>(deadline))?;
+                for topic in answers.responses {
                     for answer in &topic.partition_responses {
                         let what = format_args!("records for partition {} of {}", answer.index, *topic.name);
+                        let queue = self.queue(&topic.name, answer.index)?;
+                        if answer.error_code == ResponseError::MessageTooLarge.code() {
+                            cluster.routes.note_too_large(queue.batches[0].plain_bytes);
+                        }
                         match accepted(answer.error_code, what) {
-                            Ok(()) => self.acknowledge(&topic.name, answer.index, answer.base_offset)?,
+                            Ok(()) => {
+                                let checkpoint = queue.batches.pop_front().and_then(|batch| batch.checkpoint);
+                                let task = answer.index.cast_unsigned();
+                                self.checkpoints
+                                    .extend(checkpoint.map(|index| (task, answer.base_offset + index)));
+                            }
                             Err(setback @ Setback::Final(_)) => return Err(setback),
                             Err(setback) => outcome = Err(setback),
                         }
@@ -66,7 +79,7 @@ impl<'a> Writing<'a> {
         let (mut requests, mut len_bytes) = (BTreeMap::new(), 0);
         for Queue { topic, partition, batches } in &self.queues {
             let leader = cluster.leader(topic, *partition)?;
-            cluster.connection(&leader)?;
+            cluster.connect(&leader)?;
             let request = requests.entry(leader).or_insert_with(|| {
                 ProduceRequest::default()
                     .with_transactional_id(Some(id.clone()))
@@ -89,13 +102,9 @@ impl<'a> Writing<'a> {
         Ok(requests)
     }
 
-    fn acknowledge(&mut self, topic: &str, partition: i32, first_offset: i64) -> Result<(), Doubt> {
-        let queue = self.queues.iter_mut().find(|queue| queue.partition == partition && queue.topic == topic);
-        let batch = queue
-            .and_then(|queue| queue.batches.pop_front())
-            .ok_or_else(|| Doubt(format!("Kafka acknowledged records that {topic} was not sent")))?;
-        self.checkpoints
-            .extend(batch.checkpoint.map(|index| (partition.cast_unsigned(), first_offset + index)));
-        Ok(())
+    fn queue(&mut self, topic: &str, partition: i32) -> Result<&mut Queue<'a>, Doubt> {
+        (self.queues.iter_mut())
+            .find(|queue| queue.partition == partition && queue.topic == topic && !queue.batches.is_empty())
+            .ok_or_else(|| Doubt(format!("Kafka answered for records that {topic} was not sent")))
     }
 }

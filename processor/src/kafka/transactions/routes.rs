@@ -1,0 +1,100 @@
+//! What an instance's producers have learnt about the cluster, and share.
+
+use parking_lot::Mutex;
+use sagastream_transport::KafkaSettings;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// A topic that gains partitions is written to in all of them after this long.
+const MAX_AGE: Duration = Duration::from_secs(30);
+
+/// Well within a broker's default limit.
+const FIRST_BATCH_LIMIT_BYTES: usize = 512 << 10;
+
+/// A broker's `HOST:PORT`.
+pub(super) type Address = Arc<str>;
+
+/// For each partition of a topic, its leader if it has one.
+pub(super) type Leaders = Arc<[Option<Address>]>;
+
+#[derive(Clone)]
+pub(crate) struct Routes(Arc<Mutex<Known>>);
+
+struct Known {
+    /// Whom to ask where things are, best first: the configured brokers, and those that they have named.
+    informants: VecDeque<Address>,
+    leaders: BTreeMap<String, (Leaders, Instant)>,
+    silences: u64,
+    batch_limit_bytes: usize,
+}
+
+impl Routes {
+    pub(crate) fn new(kafka: &KafkaSettings) -> Self {
+        Self(Arc::new(Mutex::new(Known {
+            informants: kafka.brokers().split(',').map(|address| address.trim().into()).collect(),
+            leaders: BTreeMap::new(),
+            silences: 0,
+            batch_limit_bytes: FIRST_BATCH_LIMIT_BYTES,
+        })))
+    }
+
+    pub(super) fn informant(&self) -> Address {
+        Arc::clone(&self.0.lock().informants[0])
+    }
+
+    /// Forgets the leaders, and has `broker` asked last from now on.
+    pub(super) fn pass_over(&self, broker: &Address) {
+        let mut known = self.0.lock();
+        known.leaders.clear();
+        if let Some(index) = known.informants.iter().position(|informant| informant == broker) {
+            known.informants.remove(index);
+            known.informants.push_back(Arc::clone(broker));
+        }
+    }
+
+    pub(super) fn leaders(&self, topic: &str) -> Option<Leaders> {
+        let known = self.0.lock();
+        known
+            .leaders
+            .get(topic)
+            .filter(|(_, at)| at.elapsed() < MAX_AGE)
+            .map(|(leaders, _)| Arc::clone(leaders))
+    }
+
+    pub(super) fn learn<'a>(
+        &self,
+        topic: &str,
+        leaders: Leaders,
+        brokers: impl Iterator<Item = &'a Address>,
+    ) {
+        let mut known = self.0.lock();
+        known.leaders.insert(topic.to_owned(), (leaders, Instant::now()));
+        for broker in brokers {
+            if !known.informants.contains(broker) {
+                known.informants.push_back(Arc::clone(broker));
+            }
+        }
+    }
+
+    /// Notes that a broker has not answered, so that no other producer waits for it on an old connection.
+    pub(super) fn note_silence(&self, broker: &Address) {
+        self.pass_over(broker);
+        self.0.lock().silences += 1;
+    }
+
+    pub(super) fn silences(&self) -> u64 {
+        self.0.lock().silences
+    }
+
+    /// A batch grows no further than this. A larger record goes alone.
+    pub(super) fn batch_limit_bytes(&self) -> usize {
+        self.0.lock().batch_limit_bytes
+    }
+
+    /// Notes that a topic takes no batch of this size.
+    pub(super) fn note_too_large(&self, len_bytes: usize) {
+        let mut known = self.0.lock();
+        known.batch_limit_bytes = known.batch_limit_bytes.min(len_bytes / 2);
+    }
+}
