@@ -35,13 +35,22 @@ pub struct Attempt {
     pub at: Timestamp,
     /// The error with its causes.
     pub error: String,
+    /// Where the error was made, or the handler panicked. Only a letter's last attempt has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backtrace: Option<String>,
 }
 
 impl Attempt {
     /// An error can quote the message, so its length is bounded.
     pub fn new(at: Timestamp, mut error: String) -> Self {
         error.truncate(error.floor_char_boundary(4_000));
-        Self { at, error }
+        Self { at, error, backtrace: None }
+    }
+
+    /// Keeps the innermost frames of a long one.
+    pub fn with_backtrace(self, mut backtrace: String) -> Self {
+        backtrace.truncate(backtrace.floor_char_boundary(16_000));
+        Self { backtrace: Some(backtrace), ..self }
     }
 }
 

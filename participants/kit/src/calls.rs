@@ -5,11 +5,11 @@
 //! that a crash cuts short has no answer, and the saga asks again.
 
 use crate::outside::{AnyOutsideStep, Errand, Heard};
-use crate::retry::{bury, isolate, persist};
+use crate::retry::{Backoff, bury, isolate, persist};
 use crate::round::Round;
 use crate::rows::{self, StepRow};
 use crate::step::{Handler, Route, route_of};
-use crate::{Database, Error, Message, Outcome, Result, sweep};
+use crate::{Database, Error, Message, Metrics, Outcome, Result, sweep};
 use parking_lot::Mutex;
 use sagastream_proto::protocol::{Action, Answer, Finding, State, decide, learn};
 use sagastream_proto::{Intent, topics};
@@ -32,6 +32,7 @@ const WARNING_INTERVAL: Duration = Duration::from_secs(30);
 pub(crate) struct Calls {
     service: String,
     database: Database,
+    metrics: Metrics,
     routes: Vec<Route>,
     places: Semaphore,
     /// This instance's calls, by step key, except for questions.
@@ -69,12 +70,14 @@ impl Calls {
     pub(crate) fn new(
         service: String,
         database: Database,
+        metrics: Metrics,
         routes: Vec<Route>,
         abandon: CancellationToken,
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<Ended>) {
         let (ended, receiver) = mpsc::unbounded_channel();
         let (places, under_way, warned_at) = (Semaphore::new(MAX_CALLS), Mutex::default(), Mutex::default());
-        (Arc::new(Self { service, database, routes, places, under_way, ended, abandon, warned_at }), receiver)
+        let calls = Self { service, database, metrics, routes, places, under_way, ended, abandon, warned_at };
+        (Arc::new(calls), receiver)
     }
 
     /// Begins a call whose intent is committed, once there is room for it.
@@ -157,6 +160,9 @@ impl Calls {
             match step.call(call.errand, again.swap(true, Ordering::Relaxed), &call.command).await {
                 Err(error @ Error::Unavailable(_)) => {
                     self.warn("a call's outcome is unknown", &error);
+                    if let Some(wait) = error.wait() {
+                        self.postpone(&call.command, wait).await;
+                    }
                     Ok(Heard::NOTHING)
                 }
                 result => result,
@@ -173,6 +179,15 @@ impl Calls {
             }
         }
         Heard::NOTHING
+    }
+
+    /// An outage of Postgres is waited out, so that the sweep that follows it finds the wait.
+    async fn postpone(&self, command: &Message, wait: Duration) {
+        let (asked_at, mut backoff) = (Instant::now(), Backoff::default());
+        let left = || wait.saturating_sub(asked_at.elapsed());
+        while let Err(error) = sweep::postpone(&self.database, command, left()).await {
+            backoff.pause("postponing a call", &error).await;
+        }
     }
 
     /// The calls are all of one step, and each of another row. Returns the undos that found their step
@@ -198,14 +213,14 @@ impl Calls {
         }
         let step = self.step(route).expect("only an outside step is called");
         step.record(&mut round.tx, &applied, &undone).await?;
-        round.commit().await?;
+        round.commit(&self.metrics).await?;
         Ok(reversals)
     }
 
     /// The outcome stays unknown: the next command for the step has the call made again.
     async fn give_up(&self, command: &Message, attempts: Vec<Attempt>) {
         let letter = command.dead_letter(attempts);
-        bury(&self.database, &self.service, &[letter], |tx| sweep::suspend(tx, command)).await;
+        bury(&self.database, &self.metrics, &self.service, &[letter], |tx| sweep::suspend(tx, command)).await;
     }
 
     fn release(&self, call: &Call) {

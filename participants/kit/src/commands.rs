@@ -7,7 +7,7 @@ use crate::retry::isolate;
 use crate::round::Round;
 use crate::rows::{self, StepRow};
 use crate::step::{Handler, LocalStep, Route, route_of};
-use crate::{Database, Message, Result, sweep};
+use crate::{Database, Message, Metrics, Result, sweep};
 use sagastream_proto::protocol::{Action, Answer, State, decide, expired, settle};
 use sagastream_proto::{Intent, Timestamp};
 use sagastream_transport::{Attempt, DeadLetter};
@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 pub(crate) struct Commands {
     pub(crate) database: Database,
+    pub(crate) metrics: Metrics,
     pub(crate) replies_topic: String,
     pub(crate) routes: Vec<Route>,
     pub(crate) calls: Arc<Calls>,
@@ -101,7 +102,7 @@ impl Commands {
                 }
             }
         }
-        round.commit().await?;
+        round.commit(&self.metrics).await?;
         Ok(work)
     }
 }
@@ -115,6 +116,7 @@ fn follow_table<'a>(
     now: Timestamp,
 ) -> Result<Option<Errand>> {
     let row_sent_at = row.as_ref().map(|row| row.first_sent_at);
+    let postponed = row.as_ref().is_some_and(|row| row.postponed);
     let stale = command.envelope.first_sent_at.is_some_and(|sent_at| expired(row_sent_at, sent_at, now));
     match decide(row.as_ref().map(|row| row.state), intent) {
         Action::Settle => {
@@ -141,6 +143,9 @@ fn follow_table<'a>(
             }
             round.reply(command, answer, row.as_ref())?;
         }
+        Action::LookUp | Action::Void if postponed => round.reply(command, Answer::StillWorking, None)?,
+        // The sweep makes the call when the wait is over.
+        Action::Reverse if postponed => round.update(command, StepRow::new(command, State::Reversing)),
         Action::Apply => return Ok(Some(Errand::Apply)),
         Action::Reverse => return Ok(Some(Errand::Reverse)),
         Action::LookUp => return Ok(Some(Errand::LookUp)),

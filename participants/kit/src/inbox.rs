@@ -2,7 +2,7 @@
 
 use crate::message::Record;
 use crate::retry::{Backoff, bury};
-use crate::{Database, Error, Message, Result, offsets};
+use crate::{Database, Error, Message, Metrics, Result, offsets};
 use futures_util::{FutureExt, StreamExt};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, StreamConsumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -44,6 +44,7 @@ pub(crate) struct Inbox {
     pub(crate) topic: String,
     pub(crate) kafka: KafkaSettings,
     pub(crate) database: Database,
+    pub(crate) metrics: Metrics,
     /// Cancelled once the consumer has joined its group.
     pub(crate) joined: CancellationToken,
 }
@@ -57,6 +58,14 @@ enum Ending {
 
 impl Inbox {
     pub(crate) async fn run<R: Recipient>(self, recipient: R, stop: CancellationToken) -> Result<()> {
+        let sampling = self.metrics.clone().sample_lag(self.config(), self.topic.clone());
+        tokio::select! {
+            result = self.keep_consuming(recipient, stop) => result,
+            () = sampling => Ok(()),
+        }
+    }
+
+    async fn keep_consuming<R: Recipient>(&self, recipient: R, stop: CancellationToken) -> Result<()> {
         while let Some(prepared) = stop.run_until_cancelled(self.prepare(&recipient)).await {
             prepared?;
             let consumer = self.subscribe(R::GATHER)?;
@@ -133,7 +142,7 @@ impl Inbox {
                 }
             }
             letters.extend(recipient.receive(messages).await);
-            bury(&self.database, &self.service, &letters, |_| {}).await;
+            bury(&self.database, &self.metrics, &self.service, &letters, |_| {}).await;
 
             let mut offsets = TopicPartitionList::new();
             for (partition, end) in ends {

@@ -42,6 +42,18 @@ pub(crate) fn check(config: &ClientConfig, topic: &str, partitions: u32, may_ski
     Ok(())
 }
 
+/// How far the group's committed offsets are behind the topic's end. It blocks.
+pub(crate) fn lag(consumer: &BaseConsumer<Quiet>, topic: &str) -> Result<i64> {
+    let metadata = consumer.fetch_metadata(Some(topic), PATIENCE).map_err(Error::unavailable)?;
+    let partitions = metadata.topics().first().map_or(0, |topic| topic.partitions().len());
+    if partitions == 0 {
+        return Err(Error::unavailable("the topic does not exist"));
+    }
+    let [committed, oldest, ends] = survey(consumer, topic, partitions as u32).map_err(Error::unavailable)?;
+    let lags = (0..partitions).map(|at| Some((ends[at]? - committed[at].or(oldest[at])?).max(0)));
+    lags.sum::<Option<_>>().ok_or_else(|| Error::unavailable("a partition has no leader"))
+}
+
 /// For each partition: the group's offset, the oldest record's, and the end.
 fn survey(
     consumer: &BaseConsumer<Quiet>,

@@ -1,10 +1,8 @@
 //! Trying again: waiting out an outage, and finding the message at fault in a batch.
 
-use crate::{Database, Error, Result, Transaction};
-use futures_util::FutureExt;
+use crate::{Database, Error, Metrics, Result, Transaction, panics};
 use sagastream_proto::Timestamp;
 use sagastream_transport::{Attempt, DeadLetter};
-use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 /// How often a message may fail by itself before it is a dead letter.
@@ -28,7 +26,7 @@ impl Backoff {
         if self.0 < LONGEST_PAUSE {
             tracing::warn!(%error, "{doing} failed, and will be tried again");
         }
-        tokio::time::sleep(self.0).await;
+        tokio::time::sleep(self.0.max(error.wait().unwrap_or_default())).await;
         self.0 = (self.0 * 2).min(LONGEST_PAUSE);
     }
 }
@@ -41,17 +39,17 @@ async fn attempt<T, F: Future<Output = Result<T>>>(
 ) -> std::result::Result<T, Vec<Attempt>> {
     let (mut attempts, mut backoff) = (Vec::new(), Backoff::default());
     loop {
-        let error = match AssertUnwindSafe(async { work().await }).catch_unwind().await {
-            Ok(Ok(value)) => return Ok(value),
-            Ok(Err(error)) => error,
-            Err(panic) => {
-                let text = panic.downcast_ref::<String>().map(String::as_str);
-                let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
-                Error::failed(format!("the handler panicked: {text}"))
-            }
+        let error = match panics::contain(async { work().await }).await {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
         };
         if !matches!(error, Error::Unavailable(_)) {
-            attempts.push(Attempt::new(Timestamp::now(), error.to_string()));
+            let attempt = Attempt::new(Timestamp::now(), error.to_string());
+            // Naming the frames is slow, so it is left to the attempt that makes a dead letter.
+            attempts.push(match error.backtrace().filter(|_| attempts.len() + 1 == MAX_ATTEMPTS) {
+                Some(backtrace) => attempt.with_backtrace(backtrace.to_string()),
+                None => attempt,
+            });
             if attempts.len() == max_attempts || matches!(error, Error::Unreadable(_)) {
                 return Err(attempts);
             }
@@ -91,6 +89,7 @@ pub(crate) async fn isolate<'a, I, T, F: Future<Output = Result<T>>>(
 /// Commits `letters` to the outbox, together with what `also` queues, however long that takes.
 pub(crate) async fn bury(
     database: &Database,
+    metrics: &Metrics,
     service: &str,
     letters: &[DeadLetter],
     also: impl Fn(&mut Transaction),
@@ -112,4 +111,5 @@ pub(crate) async fn bury(
     while let Err(error) = write().await {
         backoff.pause("writing a dead letter", &error).await;
     }
+    metrics.count_dead_letters(letters.len());
 }

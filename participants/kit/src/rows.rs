@@ -28,6 +28,8 @@ pub(crate) fn state_named(name: &str) -> Result<State> {
 pub(crate) struct StepRow {
     pub(crate) state: State,
     pub(crate) first_sent_at: Timestamp,
+    /// The outside system has asked not to be called about this step just now.
+    pub(crate) postponed: bool,
     /// A success's payload, in the command's encoding.
     payload: Option<Vec<u8>>,
     reason: Option<String>,
@@ -36,7 +38,7 @@ pub(crate) struct StepRow {
 impl StepRow {
     pub(crate) fn new(command: &Message, state: State) -> Self {
         let first_sent_at = command.envelope.first_sent_at.unwrap_or_else(Timestamp::now);
-        Self { state, first_sent_at, payload: None, reason: None }
+        Self { state, first_sent_at, postponed: false, payload: None, reason: None }
     }
 
     pub(crate) fn with_state(self, state: State) -> Self {
@@ -64,7 +66,7 @@ impl StepRow {
 /// transaction's effect back; the next attempt finds the row.
 pub(crate) async fn lock(tx: &mut Transaction, commands: &[&Message]) -> Result<Vec<Option<StepRow>>> {
     let (keys, apps): (Vec<_>, Vec<_>) = commands.iter().map(|command| command.row_id()).unzip();
-    let sql = "SELECT place, state, first_sent_at_ms, protobuf, payload, reason
+    let sql = "SELECT place, state, first_sent_at_ms, protobuf, payload, reason, (not_before > now()) IS TRUE
                FROM unnest($1::text[], $2::text[]) WITH ORDINALITY wanted (key, app, place)
                JOIN sagastream.steps ON (steps.key, steps.app) = (wanted.key, wanted.app)
                ORDER BY wanted.key, wanted.app FOR UPDATE OF steps";
@@ -77,6 +79,7 @@ pub(crate) async fn lock(tx: &mut Transaction, commands: &[&Message]) -> Result<
             first_sent_at: Timestamp::from_millis(found.get::<_, i64>(2).cast_unsigned()),
             payload: found.get::<_, Option<_>>(4).filter(|_| same_encoding),
             reason: found.get(5),
+            postponed: found.get(6),
         });
     }
     Ok(rows)

@@ -18,6 +18,8 @@ CREATE TABLE sagastream.steps (
     command_partition integer,
     command_offset    bigint,
     sweep_at          timestamptz,
+    -- The outside system has asked for no call about this step until then.
+    not_before        timestamptz,
     PRIMARY KEY (key, app)
 );
 

@@ -7,7 +7,7 @@ use crate::inbox::{Inbox, STOP_GRACE};
 use crate::outbox::check_topic;
 use crate::relay::Relay;
 use crate::step::{Handler, MAX_SAVEPOINTS, Route, Singly};
-use crate::{BatchStep, Database, Error, EventHandler, OutsideStep, Result, Step};
+use crate::{BatchStep, Database, Error, EventHandler, Metrics, OutsideStep, Result, Step, panics};
 use futures_util::future::BoxFuture;
 use sagastream_proto::topics;
 use sagastream_transport::KafkaSettings;
@@ -30,6 +30,7 @@ pub struct Service {
     event_consumers: Vec<BoxFuture<'static, Result<()>>>,
     topics_written: BTreeSet<String>,
     readiness: Readiness,
+    metrics: Metrics,
     stopping: CancellationToken,
 }
 
@@ -55,6 +56,7 @@ impl Service {
             event_consumers: Vec::new(),
             topics_written: BTreeSet::from([topics::dead_letters(name)]),
             readiness: Readiness::default(),
+            metrics: Metrics::new(name),
             stopping: CancellationToken::new(),
         }
     }
@@ -99,26 +101,34 @@ impl Service {
         self.readiness.clone()
     }
 
+    /// They are kept up to date while the service runs.
+    pub fn metrics(&self) -> Metrics {
+        self.metrics.clone()
+    }
+
     /// Works until `stop` is cancelled, and then gives the work under way a few seconds to finish.
     /// An outage of Kafka or Postgres is waited out, and is no error. Input that expired from Kafka
     /// unread is one.
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
         self.topics_written.iter().try_for_each(|topic| check_topic(topic))?;
-        let Self { name, database, routes, stopping, .. } = self;
+        panics::keep_backtraces();
+        let Self { name, database, metrics, routes, stopping, .. } = self;
         let (finish_relay, abandon_calls) = (CancellationToken::new(), CancellationToken::new());
         let _abandon_on_return = abandon_calls.clone().drop_guard();
 
         // Dropping a set ends its tasks.
         let (mut consumers, mut relay, mut background) = (JoinSet::new(), JoinSet::new(), JoinSet::new());
         relay.spawn(Relay::new(self.kafka, database.clone(), self.topics_written).run(finish_relay.clone()));
-        let (calls, ended) = Calls::new(name.clone(), database.clone(), routes.clone(), abandon_calls);
+        background.spawn(metrics.clone().sample_outbox(database.clone()));
+        let (calls, ended) =
+            Calls::new(name.clone(), database.clone(), metrics.clone(), routes.clone(), abandon_calls);
         if routes.iter().any(|route| matches!(route.handler, Handler::Outside(_))) {
             background.spawn(Arc::clone(&calls).record_outcomes(ended));
             background.spawn(Arc::clone(&calls).sweep());
         }
         if let Some(inbox) = self.commands {
             let replies_topic = topics::replies(&name);
-            let commands = Commands { database, replies_topic, routes, calls: Arc::clone(&calls) };
+            let commands = Commands { database, metrics, replies_topic, routes, calls: Arc::clone(&calls) };
             consumers.spawn(inbox.run(commands, stopping.clone()));
         }
         for consumer in self.event_consumers {
@@ -156,6 +166,7 @@ impl Service {
             topic,
             kafka: self.kafka.clone(),
             database: self.database.clone(),
+            metrics: self.metrics.clone(),
             joined,
         }
     }

@@ -7,6 +7,7 @@ use crate::{Database, Message, Result, Transaction, rows};
 use sagastream_proto::protocol::{PURGE_HORIZON, State};
 use sagastream_proto::topics;
 use sagastream_transport::Origin;
+use std::time::Duration;
 
 /// A call is taken every five seconds. A watched step is taken after a quarter of its age, and at least
 /// hourly, until it is older than the horizon.
@@ -16,7 +17,8 @@ const TAKE: &str = "
                                 WHEN age < make_interval(secs => $2)
                                 THEN least(greatest(age / 4, interval '1 s'), interval '1 h') END
     FROM (SELECT key, app, now() - to_timestamp(first_sent_at_ms / 1000) AS age FROM sagastream.steps
-          WHERE sweep_at < now() ORDER BY sweep_at LIMIT $1 FOR UPDATE SKIP LOCKED) overdue
+          WHERE sweep_at < now() AND (not_before > now()) IS NOT TRUE
+          ORDER BY sweep_at LIMIT $1 FOR UPDATE SKIP LOCKED) overdue
     WHERE (steps.key, steps.app) = (overdue.key, overdue.app)
     RETURNING command_partition, command_offset, protobuf, command, state";
 
@@ -48,6 +50,16 @@ pub(crate) fn suspend(tx: &mut Transaction, command: &Message) {
         sql,
         [Box::new(key.to_owned()), Box::new(app.to_owned()), Box::new(command.record.origin.offset)],
     );
+}
+
+/// Has no instance call about the command's step until `wait` is over.
+pub(crate) async fn postpone(database: &Database, command: &Message, wait: Duration) -> Result<()> {
+    let sql = "UPDATE sagastream.steps
+               SET not_before = greatest(not_before, until),
+                   sweep_at = CASE WHEN sweep_at < until THEN until ELSE sweep_at END
+               FROM (SELECT now() + make_interval(secs => $3) AS until) asked WHERE (key, app) = ($1, $2)";
+    let (key, app) = command.row_id();
+    database.query(sql, &[&key, &app, &wait.as_secs_f64()]).await.map(drop)
 }
 
 /// Hands a suspended call back to the sweep.
