@@ -1,6 +1,6 @@
 //! One Apache Kafka node in KRaft mode.
 
-use crate::{DataFolder, PATIENCE, Port, Process, jars};
+use crate::{DataFolder, PATIENCE, Port, Process, Proxy, jars};
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ impl Lifespan {
 pub struct Kafka {
     process: Process,
     port: Port,
-    _controller: Port,
+    _other_ports: Vec<Port>,
 }
 
 impl Kafka {
@@ -46,10 +46,26 @@ impl Kafka {
     }
 
     pub async fn start_for(folder: &DataFolder, lifespan: Lifespan) -> Result<Self> {
+        Self::launch(folder, lifespan, None).await
+    }
+
+    /// Starts a broker with a second way in. A client that is given the proxy's address talks only
+    /// through the proxy. One that is given [`Kafka::brokers`], and the broker itself, never do.
+    pub async fn start_with_proxy(folder: &DataFolder, lifespan: Lifespan) -> Result<(Self, Proxy)> {
+        let listener = Port::claim()?;
+        let proxy = Proxy::for_kafka(listener.address()).await?;
+        Ok((Self::launch(folder, lifespan, Some((listener, &proxy))).await?, proxy))
+    }
+
+    async fn launch(
+        folder: &DataFolder,
+        lifespan: Lifespan,
+        proxied: Option<(Port, &Proxy)>,
+    ) -> Result<Self> {
         let libs = jars::locate(folder).await?;
         let home = folder.subfolder("kafka")?;
         let (port, controller) = (Port::claim()?, Port::claim()?);
-        fs::write(home.join("server.properties"), properties(&port, &controller))?;
+        fs::write(home.join("server.properties"), properties(&port, &controller, proxied.as_ref()))?;
 
         // Kafka reads 22 characters as the base64 of a UUID, and takes a leading `-` for a flag.
         let cluster_id = format!("{}A", &uuid::Uuid::new_v4().simple().to_string()[..21]);
@@ -60,8 +76,8 @@ impl Kafka {
 
         let mut broker = java(&libs, &home, lifespan);
         broker.args(["kafka.Kafka", "server.properties"]);
-        let mut kafka =
-            Self { process: Process::spawn(folder, "kafka", broker)?, port, _controller: controller };
+        let _other_ports = proxied.map(|(listener, _)| listener).into_iter().chain([controller]).collect();
+        let mut kafka = Self { process: Process::spawn(folder, "kafka", broker)?, port, _other_ports };
         kafka.wait_until_ready().await?;
         Ok(kafka)
     }
@@ -98,10 +114,18 @@ impl Kafka {
     }
 }
 
-fn properties(port: &Port, controller: &Port) -> String {
+fn properties(port: &Port, controller: &Port, proxied: Option<&(Port, &Proxy)>) -> String {
     let (broker, controller) = (port.address(), controller.address());
+    let direct = format!("PLAINTEXT://{broker},CONTROLLER://{controller}");
+    let (bound, advertised) = match proxied {
+        Some((listener, proxy)) => (
+            format!("{direct},PROXIED://{}", listener.address()),
+            format!("{direct},PROXIED://{}", proxy.address()),
+        ),
+        None => (direct.clone(), direct),
+    };
     format!(
-        "{}listeners=PLAINTEXT://{broker},CONTROLLER://{controller}\ncontroller.quorum.voters=1@{controller}\n",
+        "{}listeners={bound}\nadvertised.listeners={advertised}\ncontroller.quorum.voters=1@{controller}\n",
         include_str!("server.properties")
     )
 }

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use nix::sys::signal::Signal;
-use sagastream_stack::{DataFolder, DatabaseServer, Kafka, Port, Postgres, Process, wait_for};
+use sagastream_stack::{DataFolder, DatabaseServer, Kafka, Port, Postgres, Process, Proxy, wait_for};
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 #[tokio::test]
@@ -33,6 +34,34 @@ async fn postgres_turns_away_a_local_user_without_its_password() -> Result<()> {
     let error = printed.connect().await.expect_err("the printed URL has no password");
     assert!(format!("{error:#}").contains("password missing"), "{error:#}");
     Ok(())
+}
+
+#[tokio::test]
+async fn a_proxy_carries_delays_cuts_and_refuses_only_its_own_clients() -> Result<()> {
+    let postgres = Postgres::start(&DataFolder::temporary()?).await?;
+    let (proxy, proxied) = Proxy::for_postgres(&postgres).await?;
+    let (direct, client) = (postgres.server().connect().await?, proxied.connect().await?);
+    let long: String = (0..500_000).map(|n| n.to_string()).collect();
+    assert!(client.query_one("SELECT $1::text", &[&long]).await?.get::<_, &str>(0) == long);
+
+    let (delay, began) = (Duration::from_millis(100), Instant::now());
+    proxy.delay(delay);
+    client.batch_execute("SELECT").await?;
+    assert!(began.elapsed() >= 2 * delay);
+
+    proxy.cut();
+    assert!(client.batch_execute("SELECT").await.is_err());
+    let client = proxied.connect().await?;
+
+    proxy.refuse();
+    assert!(client.batch_execute("SELECT").await.is_err());
+    assert!(proxied.connect().await.is_err());
+    proxy.heal();
+    let client = proxied.connect().await?;
+
+    drop(proxy);
+    assert!(client.batch_execute("SELECT").await.is_err());
+    Ok(direct.batch_execute("SELECT").await?)
 }
 
 #[tokio::test]
