@@ -5,7 +5,8 @@ use crate::{DataFolder, DatabaseServer, PATIENCE, Port, Process};
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 use nix::unistd::{Uid, User};
-use std::os::unix::fs::chown;
+use std::io::Write;
+use std::os::unix::fs::{OpenOptionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -28,15 +29,25 @@ pub struct Postgres {
 impl Postgres {
     /// Returns once the server takes connections.
     pub async fn start(folder: &DataFolder) -> Result<Self> {
+        Self::start_with(folder, &[], &[]).await
+    }
+
+    /// With `settings` such as `wal_level=logical`, and with `files`, by name and content, put in its data
+    /// directory for it alone to read. TLS needs `ssl=on`, `server.crt` and `server.key`.
+    pub async fn start_with(folder: &DataFolder, settings: &[&str], files: &[(&str, &[u8])]) -> Result<Self> {
         let cluster =
             Cluster { programs: find_programs()?, home: folder.subfolder("postgres")?, user: stand_in()? };
         let password = uuid::Uuid::new_v4().simple().to_string();
         cluster.initialise(folder, &password).await?;
+        for (name, content) in files {
+            cluster.write_private(&cluster.home.join("data").join(name), content)?;
+        }
 
         let port = Port::claim()?;
         let mut command = cluster.command("postgres");
         command.args(["-D", "data", "-h", "127.0.0.1", "-p", &port.address().port().to_string()]);
         command.args(["-c", "unix_socket_directories=", "-c", "max_connections=300"]);
+        command.args(settings.iter().flat_map(|setting| ["-c", setting]));
         let process = Process::spawn_with(folder, "postgres", command, SIGNALS)?;
         let server = format!("postgres://postgres:{password}@{}/postgres", port.address()).parse()?;
         let mut postgres = Self { process, server, _port: port };
@@ -88,13 +99,8 @@ struct Cluster {
 
 impl Cluster {
     async fn initialise(&self, folder: &DataFolder, password: &str) -> Result<()> {
-        let password_file = self.home.join("password");
-        fs::write(&password_file, password)?;
-        if let Some(user) = &self.user {
-            for path in [&password_file, &self.home] {
-                chown(path, Some(user.uid.as_raw()), Some(user.gid.as_raw()))?;
-            }
-        }
+        self.write_private(&self.home.join("password"), password.as_bytes())?;
+        self.hand_over(&self.home)?;
         let mut initdb = self.command("initdb");
         initdb.args(["-D", "data", "-U", "postgres", "--auth=password", "--pwfile=password"]);
         // This skips only the sync of the empty cluster. The server itself syncs as usual.
@@ -104,6 +110,24 @@ impl Cluster {
             None => "cannot set up Postgres".into(),
         });
         started?.succeed(PATIENCE).await
+    }
+
+    fn write_private(&self, path: &Path, content: &[u8]) -> Result<()> {
+        fs::File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(path)?
+            .write_all(content)?;
+        self.hand_over(path)
+    }
+
+    fn hand_over(&self, path: &Path) -> Result<()> {
+        if let Some(user) = &self.user {
+            chown(path, Some(user.uid.as_raw()), Some(user.gid.as_raw()))?;
+        }
+        Ok(())
     }
 
     fn command(&self, program: &str) -> Command {

@@ -126,9 +126,9 @@ impl Calls {
     }
 
     /// Takes up the calls whose outcome is unknown, whichever instance began them.
-    pub(crate) async fn sweep(self: Arc<Self>) {
+    pub(crate) async fn sweep(self: Arc<Self>, horizon: Duration) {
         loop {
-            let due = sweep::take_due(&self.database, &self.service, MAX_CALLS as i64).await;
+            let due = sweep::take_due(&self.database, &self.service, horizon, MAX_CALLS as i64).await;
             let due = due.inspect_err(|error| self.warn("cannot sweep", error)).unwrap_or_default();
             let more = due.len() == MAX_CALLS;
             for call in due {

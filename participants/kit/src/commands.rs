@@ -7,16 +7,18 @@ use crate::retry::isolate;
 use crate::round::Round;
 use crate::rows::{self, StepRow};
 use crate::step::{Handler, LocalStep, Route, route_of};
-use crate::{Database, Message, Metrics, Result, sweep};
+use crate::{Database, Message, Metrics, Result, purge, sweep};
 use sagastream_proto::protocol::{Action, Answer, State, decide, expired, settle};
 use sagastream_proto::{Intent, Timestamp};
 use sagastream_transport::{Attempt, DeadLetter};
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) struct Commands {
     pub(crate) database: Database,
     pub(crate) metrics: Metrics,
+    pub(crate) horizon: Duration,
     pub(crate) replies_topic: String,
     pub(crate) routes: Vec<Route>,
     pub(crate) calls: Arc<Calls>,
@@ -85,9 +87,13 @@ impl Commands {
     ) -> Result<Vec<(Errand, &'a Message)>> {
         let mut round = Round::new(self.database.begin().await?, route.types, &self.replies_topic);
         let found = rows::lock(&mut round.tx, commands).await?;
-        let (mut work, now) = (Vec::new(), Timestamp::now());
+        let rowless = commands.iter().zip(&found).filter(|(_, row)| row.is_none());
+        let oldest = rowless.filter_map(|(command, _)| command.envelope.first_sent_at).min();
+        let forgotten_before = purge::forgotten_before(&mut round.tx, self.horizon, oldest).await?;
+        let mut work = Vec::new();
         for (&command, row) in commands.iter().zip(found) {
-            work.extend(follow_table(&mut round, command, intent, row, now)?.map(|errand| (errand, command)));
+            let errand = follow_table(&mut round, command, intent, row, forgotten_before)?;
+            work.extend(errand.map(|errand| (errand, command)));
         }
         match &route.handler {
             Handler::Local(step) => run_handlers(&mut round, &**step, std::mem::take(&mut work)).await?,
@@ -113,11 +119,14 @@ fn follow_table<'a>(
     command: &'a Message,
     intent: Intent,
     row: Option<StepRow>,
-    now: Timestamp,
+    forgotten_before: Timestamp,
 ) -> Result<Option<Errand>> {
     let row_sent_at = row.as_ref().map(|row| row.first_sent_at);
     let postponed = row.as_ref().is_some_and(|row| row.postponed);
-    let stale = command.envelope.first_sent_at.is_some_and(|sent_at| expired(row_sent_at, sent_at, now));
+    let stale = command.envelope.first_sent_at.is_some_and(|sent_at| match row_sent_at {
+        None => sent_at < forgotten_before,
+        Some(_) => expired(row_sent_at, sent_at, Timestamp::now()),
+    });
     match decide(row.as_ref().map(|row| row.state), intent) {
         Action::Settle => {
             let own = row.filter(|_| !stale);

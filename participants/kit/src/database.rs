@@ -1,25 +1,18 @@
 //! The service's database: its connections and its migrations.
 
-use crate::{Error, Result, Transaction};
-use deadpool_postgres::{Manager, Object, Pool, PoolError};
+use crate::{Error, Result, Transaction, tls};
+use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::Notify;
 use tokio_postgres::types::ToSql;
-use tokio_postgres::{Config, NoTls, Row};
+use tokio_postgres::{IsolationLevel, Row};
 
 const MAX_CONNECTIONS: usize = 8;
 
 const NETWORK_PATIENCE: Duration = Duration::from_secs(5);
 
 const KIT_MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
-
-/// A statement is planned once for each connection, often while its table is still empty. Left to
-/// itself the planner then scans the table, and keeps to that while the table grows. The timeout frees
-/// the locks of a frozen instance in less than a step's deadline.
-const SESSION_OPTIONS: &str = "-c plan_cache_mode=force_generic_plan -c enable_seqscan=off \
-    -c enable_bitmapscan=off -c enable_hashjoin=off -c enable_mergejoin=off -c random_page_cost=1.1 \
-    -c jit=off -c idle_in_transaction_session_timeout=8s";
 
 /// A pool of connections to a service's own database. Clones share it.
 ///
@@ -34,10 +27,12 @@ pub struct Database {
 
 impl Database {
     /// Connects, and runs the kit's migrations and those of `migrations` that have not run yet. Only
-    /// ever append to that list. Instances may start together.
+    /// ever append to that list. Instances may start together. A database that has had more migrations than
+    /// this program knows is refused.
+    ///
+    /// `sslmode` and `sslrootcert` in the URL, or `PGSSLMODE` and `PGSSLROOTCERT`, ask for TLS as for `psql`.
     pub async fn open(url: &str, migrations: &[&str]) -> Result<Self> {
-        let mut config: Config = url.parse().map_err(Error::failed)?;
-        config.options(format!("{SESSION_OPTIONS} {}", config.get_options().unwrap_or_default()));
+        let (mut config, tls) = tls::configure(url)?;
         if config.get_connect_timeout().is_none() {
             config.connect_timeout(NETWORK_PATIENCE);
         }
@@ -46,7 +41,13 @@ impl Database {
             config.tcp_user_timeout(NETWORK_PATIENCE * 3);
             config.keepalives_idle(NETWORK_PATIENCE).keepalives_interval(NETWORK_PATIENCE);
         }
-        let pool = Pool::builder(Manager::new(config, NoTls)).max_size(MAX_CONNECTIONS).build();
+        let set_up = Hook::async_fn(|client, _| {
+            Box::pin(async {
+                client.batch_execute(include_str!("session.sql")).await.map_err(HookError::Backend)
+            })
+        });
+        let pool =
+            Pool::builder(Manager::new(config, tls)).max_size(MAX_CONNECTIONS).post_create(set_up).build();
         let database = Self { pool: pool.map_err(Error::failed)?, outbox_written: Arc::default() };
         database.migrate(migrations).await?;
         Ok(database)
@@ -71,14 +72,22 @@ impl Database {
 
     async fn migrate(&self, service_migrations: &[&str]) -> Result<()> {
         let mut connection = self.connection().await?;
-        let tx = connection.transaction().await?;
+        // At a stricter level it would not see what the instance that it waited for has done.
+        let tx =
+            connection.build_transaction().isolation_level(IsolationLevel::ReadCommitted).start().await?;
         tx.batch_execute(include_str!("migrations.sql")).await?;
         for (owner, scripts) in [("kit", KIT_MIGRATIONS), ("service", service_migrations)] {
-            for (version, script) in (1_i32..).zip(scripts) {
-                let record = "INSERT INTO sagastream.migrations VALUES ($1, $2) ON CONFLICT DO NOTHING";
-                if tx.execute(record, &[&owner, &version]).await? == 1 {
-                    tx.batch_execute(script).await?;
-                }
+            let done = "SELECT FROM sagastream.migrations WHERE owner = $1";
+            let (done, known) = (tx.query(done, &[&owner]).await?.len(), scripts.len());
+            if done > known {
+                return Err(Error::failed(format!(
+                    "the database is newer than this program: it has had {done} of the {owner}'s migrations, \
+                     and the program knows {known}. Run the newer release"
+                )));
+            }
+            for (version, script) in (1_i32..).zip(scripts).skip(done) {
+                tx.batch_execute(script).await?;
+                tx.execute("INSERT INTO sagastream.migrations VALUES ($1, $2)", &[&owner, &version]).await?;
             }
         }
         Ok(tx.commit().await?)

@@ -32,7 +32,8 @@ impl<H: EventHandler> Recipient for Events<H> {
 
     /// A service that is new to a topic has not missed what came before its time.
     async fn may_skip_the_past(&self) -> Result<bool> {
-        let sql = "SELECT FROM sagastream.seen_events WHERE topic = $1 LIMIT 1";
+        let sql = "SELECT FROM sagastream.purged_topics WHERE topic = $1
+                   UNION ALL SELECT FROM sagastream.seen_events WHERE topic = $1 LIMIT 1";
         Ok(self.database.query(sql, &[&self.topic]).await?.is_empty())
     }
 

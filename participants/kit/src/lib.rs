@@ -60,6 +60,7 @@ mod offsets;
 mod outbox;
 mod outside;
 mod panics;
+mod purge;
 mod relay;
 mod retry;
 mod round;
@@ -67,6 +68,7 @@ mod rows;
 mod service;
 mod step;
 mod sweep;
+mod tls;
 mod transaction;
 
 pub use database::Database;

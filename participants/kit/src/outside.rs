@@ -23,7 +23,7 @@ pub trait OutsideStep: Send + Sync + 'static {
 
     /// Bars the key, unless it has an outcome already. A system that can't bar a key only looks it up.
     ///
-    /// After [`Found::Nothing`] the step counts as blocked, and the kit keeps looking it up for 30 days.
+    /// After [`Found::Nothing`] the step counts as blocked, and the kit keeps looking it up until the horizon.
     /// A success that turns up is sent to the saga, which undoes it.
     fn void(&self, command: &Message) -> impl Future<Output = Result<Found>> + Send;
 

@@ -34,9 +34,22 @@ const TAKE: &str = "
         ) lowest WHERE bytes <= $2))
     RETURNING id, topic, key, content_type, value";
 
+/// Debezium reads inserts from the write-ahead log, where its slot keeps them, so a row is of no use once it
+/// is committed. Rows from before the slot's time reach Debezium by its snapshot, which is over when it
+/// begins to read the slot.
+const DISCARD: &str = "
+    DELETE FROM sagastream.outbox WHERE id = ANY (ARRAY(
+        SELECT id FROM sagastream.outbox
+        WHERE EXISTS (SELECT FROM pg_replication_slots WHERE slot_name::text = $2
+                      AND database = current_database() AND active AND confirmed_flush_lsn IS NOT NULL)
+        ORDER BY id LIMIT $1))
+    RETURNING id, topic";
+
 pub(crate) struct Relay {
     kafka: KafkaSettings,
     database: Database,
+    /// With one, rows are deleted and not published.
+    debezium_slot: Option<String>,
     /// Replaced after any failure, because some leave it unusable.
     producer: Option<FutureProducer<Quiet>>,
     /// Topics that must be made sure of before the next pass, and those that have been.
@@ -46,10 +59,16 @@ pub(crate) struct Relay {
 }
 
 impl Relay {
-    pub(crate) fn new(kafka: KafkaSettings, database: Database, wanted_topics: BTreeSet<String>) -> Self {
+    pub(crate) fn new(
+        kafka: KafkaSettings,
+        database: Database,
+        wanted_topics: BTreeSet<String>,
+        debezium_slot: Option<String>,
+    ) -> Self {
         Self {
             kafka,
             database,
+            debezium_slot,
             producer: None,
             wanted_topics,
             known_topics: BTreeSet::new(),
@@ -78,12 +97,12 @@ impl Relay {
 
     async fn pass(&mut self) -> Result<More> {
         self.create_topics().await?;
-        let producer = self.producer.take().map_or_else(|| connect(&self.kafka), Ok)?;
-        let producer = self.producer.insert(producer);
-
         let mut tx = self.database.begin().await?;
         tx.queue(LOCK, []);
-        let mut rows = tx.query(TAKE, &[&MAX_PASS_ROWS, &MAX_PASS_BYTES]).await?;
+        let mut rows = match &self.debezium_slot {
+            None => tx.query(TAKE, &[&MAX_PASS_ROWS, &MAX_PASS_BYTES]).await?,
+            Some(slot) => tx.query(DISCARD, &[&MAX_PASS_ROWS, slot]).await?,
+        };
         rows.sort_by_cached_key(|row| row.get::<_, i64>(0));
 
         let topics = rows.iter().map(|row| row.get::<_, &str>(1));
@@ -92,11 +111,8 @@ impl Relay {
         if !self.wanted_topics.is_empty() {
             return Ok(More::Perhaps);
         }
-        if let Err(error) = publish(producer, &rows).await {
-            self.producer = None;
-            // A topic that has been deleted would hold up every row behind its own.
-            self.wanted_topics.append(&mut self.known_topics);
-            return Err(error);
+        if self.debezium_slot.is_none() {
+            self.send(&rows).await?;
         }
         tx.commit().await?;
         self.vacuum_after(rows.len());
@@ -104,6 +120,17 @@ impl Relay {
         let bytes: usize = rows.iter().map(Row::raw_size_bytes).sum();
         let full = rows.len() as i64 == MAX_PASS_ROWS || bytes as i64 > MAX_PASS_BYTES / 2;
         Ok(if full { More::Perhaps } else { More::No })
+    }
+
+    async fn send(&mut self, rows: &[Row]) -> Result<()> {
+        let producer = self.producer.take().map_or_else(|| connect(&self.kafka), Ok)?;
+        if let Err(error) = publish(&producer, rows).await {
+            // A topic that has been deleted would hold up every row behind its own.
+            self.wanted_topics.append(&mut self.known_topics);
+            return Err(error);
+        }
+        self.producer = Some(producer);
+        Ok(())
     }
 
     async fn create_topics(&mut self) -> Result<()> {

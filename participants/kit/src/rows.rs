@@ -104,7 +104,8 @@ pub(crate) fn insert(tx: &mut Transaction, rows: Vec<(&Message, StepRow)>) {
 pub(crate) fn update(tx: &mut Transaction, rows: Vec<(&Message, StepRow)>) {
     let sql = concat!(
         "UPDATE sagastream.steps
-         SET (state, protobuf, payload, reason, command, command_partition, command_offset, sweep_at) =
+         SET written_at = now(),
+             (state, protobuf, payload, reason, command, command_partition, command_offset, sweep_at) =
              (given.state, given.protobuf, given.payload, given.reason,
               given.command, given.command_partition, given.command_offset, given.sweep_at)
          FROM ",
@@ -150,7 +151,7 @@ pub(crate) fn overwrite(tx: &mut Transaction, command: &Message, row: &StepRow) 
     let (key, app) = command.row_id();
     tx.queue(
         "UPDATE sagastream.steps
-         SET state = $3, first_sent_at_ms = $4, payload = $5,
+         SET state = $3, first_sent_at_ms = $4, payload = $5, written_at = now(),
              protobuf = CASE WHEN $3 = 'watched' THEN protobuf ELSE $6 END,
              command = CASE WHEN $3 = 'watched' THEN command END,
              sweep_at = CASE WHEN $3 = 'watched' THEN now() END

@@ -20,16 +20,38 @@ CREATE TABLE sagastream.steps (
     sweep_at          timestamptz,
     -- The outside system has asked for no call about this step until then.
     not_before        timestamptz,
+    written_at        timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (key, app)
-);
+-- Every purge steps over the index entries of the rows purged since the last vacuum, so vacuum comes early
+-- and runs fast. The space is used again, and giving it back would take a lock that stops every writer.
+) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 2000,
+        vacuum_index_cleanup = on, vacuum_truncate = false);
 
 CREATE INDEX steps_to_sweep ON sagastream.steps (sweep_at) WHERE sweep_at IS NOT NULL;
+CREATE INDEX steps_to_purge ON sagastream.steps (written_at)
+    WHERE state IN ('applied', 'refused', 'blocked', 'undone');
+
+-- One row: the latest `first_sent_at_ms` of any step that has been purged.
+CREATE TABLE sagastream.purged_steps (
+    id               boolean PRIMARY KEY CHECK (id),
+    first_sent_at_ms bigint NOT NULL
+);
+
+INSERT INTO sagastream.purged_steps VALUES (true, -1);
 
 CREATE TABLE sagastream.seen_events (
     message_id text COLLATE "C",
     topic      text COLLATE "C",
     seen_at    timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (message_id, topic)
+) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 2000,
+        vacuum_index_cleanup = on, vacuum_truncate = false);
+
+CREATE INDEX seen_events_to_purge ON sagastream.seen_events (seen_at);
+
+-- The topics that have had events purged. The service is not new to them, even with no event left.
+CREATE TABLE sagastream.purged_topics (
+    topic text COLLATE "C" PRIMARY KEY
 );
 
 CREATE TABLE sagastream.outbox (

@@ -7,12 +7,14 @@ use crate::inbox::{Inbox, STOP_GRACE};
 use crate::outbox::check_topic;
 use crate::relay::Relay;
 use crate::step::{Handler, MAX_SAVEPOINTS, Route, Singly};
-use crate::{BatchStep, Database, Error, EventHandler, Metrics, OutsideStep, Result, Step, panics};
+use crate::{BatchStep, Database, Error, EventHandler, Metrics, OutsideStep, Result, Step, panics, purge};
 use futures_util::future::BoxFuture;
+use sagastream_proto::protocol::PURGE_HORIZON;
 use sagastream_proto::topics;
 use sagastream_transport::KafkaSettings;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -29,6 +31,8 @@ pub struct Service {
     commands: Option<Inbox>,
     event_consumers: Vec<BoxFuture<'static, Result<()>>>,
     topics_written: BTreeSet<String>,
+    horizon: Duration,
+    debezium_slot: Option<String>,
     readiness: Readiness,
     metrics: Metrics,
     stopping: CancellationToken,
@@ -55,6 +59,8 @@ impl Service {
             commands: None,
             event_consumers: Vec::new(),
             topics_written: BTreeSet::from([topics::dead_letters(name)]),
+            horizon: PURGE_HORIZON,
+            debezium_slot: None,
             readiness: Readiness::default(),
             metrics: Metrics::new(name),
             stopping: CancellationToken::new(),
@@ -96,6 +102,20 @@ impl Service {
         self
     }
 
+    /// How long steps and seen events are remembered: 30 days by default, and from a second to ten years.
+    ///
+    /// An older step is answered `Expired`, so it can't be undone, and an older event that comes again is
+    /// handled again. Keep it above the `retention` of every saga, and that of every topic of events.
+    pub fn purge_horizon(self, horizon: Duration) -> Self {
+        Self { horizon, ..self }
+    }
+
+    /// Leaves publishing the outbox to Debezium, which reads it through the replication slot `slot`. Rows
+    /// are deleted while that slot is being read, and otherwise wait. Every instance must be told.
+    pub fn relayed_by_debezium(self, slot: &str) -> Self {
+        Self { debezium_slot: Some(slot.to_owned()), ..self }
+    }
+
     /// Covers the steps and event handlers that have been added.
     pub fn readiness(&self) -> Readiness {
         self.readiness.clone()
@@ -111,24 +131,32 @@ impl Service {
     /// unread is one.
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
         self.topics_written.iter().try_for_each(|topic| check_topic(topic))?;
+        if !(purge::SHORTEST_HORIZON..=purge::LONGEST_HORIZON).contains(&self.horizon) {
+            return Err(Error::failed("the purge horizon must be from a second to ten years"));
+        }
         panics::keep_backtraces();
-        let Self { name, database, metrics, routes, stopping, .. } = self;
+        let Self { name, database, metrics, routes, horizon, stopping, .. } = self;
         let (finish_relay, abandon_calls) = (CancellationToken::new(), CancellationToken::new());
         let _abandon_on_return = abandon_calls.clone().drop_guard();
 
         // Dropping a set ends its tasks.
         let (mut consumers, mut relay, mut background) = (JoinSet::new(), JoinSet::new(), JoinSet::new());
-        relay.spawn(Relay::new(self.kafka, database.clone(), self.topics_written).run(finish_relay.clone()));
+        let outbox = Relay::new(self.kafka, database.clone(), self.topics_written, self.debezium_slot);
+        relay.spawn(outbox.run(finish_relay.clone()));
+        background.spawn(purge::run(database.clone(), horizon));
         background.spawn(metrics.clone().sample_outbox(database.clone()));
         let (calls, ended) =
             Calls::new(name.clone(), database.clone(), metrics.clone(), routes.clone(), abandon_calls);
         if routes.iter().any(|route| matches!(route.handler, Handler::Outside(_))) {
             background.spawn(Arc::clone(&calls).record_outcomes(ended));
-            background.spawn(Arc::clone(&calls).sweep());
+            // A service that is stopping begins no call that it need not.
+            let sweep = stopping.clone().run_until_cancelled_owned(Arc::clone(&calls).sweep(horizon));
+            background.spawn(async { sweep.await.unwrap_or_default() });
         }
         if let Some(inbox) = self.commands {
             let replies_topic = topics::replies(&name);
-            let commands = Commands { database, metrics, replies_topic, routes, calls: Arc::clone(&calls) };
+            let commands =
+                Commands { database, metrics, horizon, replies_topic, routes, calls: Arc::clone(&calls) };
             consumers.spawn(inbox.run(commands, stopping.clone()));
         }
         for consumer in self.event_consumers {

@@ -4,7 +4,7 @@ use crate::calls::Call;
 use crate::message::Record;
 use crate::outside::Errand;
 use crate::{Database, Message, Result, Transaction, rows};
-use sagastream_proto::protocol::{PURGE_HORIZON, State};
+use sagastream_proto::protocol::State;
 use sagastream_proto::topics;
 use sagastream_transport::Origin;
 use std::time::Duration;
@@ -23,9 +23,14 @@ const TAKE: &str = "
     RETURNING command_partition, command_offset, protobuf, command, state";
 
 /// Up to `limit` calls that are due. Other instances leave them alone for a while.
-pub(crate) async fn take_due(database: &Database, service: &str, limit: i64) -> Result<Vec<Call>> {
+pub(crate) async fn take_due(
+    database: &Database,
+    service: &str,
+    horizon: Duration,
+    limit: i64,
+) -> Result<Vec<Call>> {
     let mut calls = Vec::new();
-    for row in database.query(TAKE, &[&limit, &PURGE_HORIZON.as_secs_f64()]).await? {
+    for row in database.query(TAKE, &[&limit, &horizon.as_secs_f64()]).await? {
         let errand = match rows::state_named(row.get(4))? {
             State::Calling => Errand::Apply,
             State::Reversing => Errand::Reverse,

@@ -134,3 +134,34 @@ async fn a_call_that_keeps_failing_is_a_dead_letter_and_never_a_refusal() -> Res
     assert_eq!(participant.effects().await?, ["do broken"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn no_instance_calls_about_a_step_until_the_wait_that_was_asked_for_is_over() -> Result<()> {
+    let (participant, remote) = (Participant::new("patient").await?, Remote::default());
+    let first = participant.run(|service| service.outside_step(remote.clone()));
+    let (wire, database, busy) = (&participant.wire, &participant.database, act(Do, "busy"));
+    remote.set("busy", Mood::Busy(Duration::from_secs(3600)));
+    wire.send(&busy).await?;
+    let an_hour = "SELECT FROM sagastream.steps WHERE not_before - now() BETWEEN '55 min' AND '1 h'";
+    wait_for("the wait", async || Ok(database.query(an_hour, &[]).await?.pop())).await?;
+    first.abort();
+    remote.set("busy", None);
+    participant.run(|service| service.outside_step(remote.clone()));
+
+    for intent in [Do, Ask, Block, Undo] {
+        assert_eq!(wire.exchange(&act(intent, "busy")).await?.kind, "StillWorking");
+    }
+    // Another step is called and swept meanwhile, by a sweep that finds both due.
+    remote.set("down", Mood::Down);
+    wire.send(&act(Do, "down")).await?;
+    remote.called("down", "apply", 1).await?;
+    let look_ups = remote.count("down", "look up");
+    database.query("UPDATE sagastream.steps SET sweep_at = now()", &[]).await?;
+    remote.called("down", "look up", look_ups + 1).await?;
+    assert_eq!(remote.calls("busy"), ["apply"]);
+
+    database.query("UPDATE sagastream.steps SET not_before = now()", &[]).await?;
+    assert_eq!(wire.reply_to(&busy).await?.kind, "Applied");
+    assert_eq!(remote.calls("busy"), ["apply", "look up", "apply"]);
+    Ok(())
+}

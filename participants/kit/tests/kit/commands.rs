@@ -83,6 +83,10 @@ async fn a_bad_command_is_a_dead_letter_leaves_no_write_and_stops_nothing() -> R
         assert!(letter.attempts[0].error.contains(cause), "{letter:?}");
     }
     assert_eq!((letters["fail"].attempts.len(), letters["fail"].step.as_deref()), (4, Some("step")));
+    for saga in ["fail", "panic"] {
+        let backtrace = letters[saga].attempts[3].backtrace.as_deref().unwrap_or_default();
+        assert!(backtrace.contains("participant::Act as sagastream_kit::step::Step>::apply"), "{backtrace}");
+    }
     assert_eq!(letters[""].original, "bm90IGpzb24=");
     let expected: Vec<_> = good.iter().map(|command| format!("do {}", command.saga_id)).collect();
     wait_for("the good commands", async || Ok((participant.effects().await? == expected).then_some(()))).await

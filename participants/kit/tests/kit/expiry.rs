@@ -23,7 +23,7 @@ fn partition(topic: &str, offset: Offset) -> Result<TopicPartitionList> {
 }
 
 /// Deletes all that the saga's partition holds, as retention would.
-async fn expire(topic: &str) -> Result<()> {
+pub(crate) async fn expire(topic: &str) -> Result<()> {
     let admin: AdminClient<Quiet> = SERVERS.kafka.client().create_with_context(Quiet)?;
     let deleted = admin.delete_records(&partition(topic, Offset::End)?, &AdminOptions::new()).await?;
     Ok(deleted.elements()[0].error()?)
@@ -36,7 +36,7 @@ async fn run_during(service: Service, work: impl Future<Output = Result<()>>) ->
     tokio::try_join!(async { Ok(service.run(stop.clone()).await?) }, work).map(drop)
 }
 
-async fn failure_of(service: Service) -> Result<String> {
+pub(crate) async fn failure_of(service: Service) -> Result<String> {
     let ended = tokio::time::timeout(PATIENCE, service.run(CancellationToken::new())).await?;
     Ok(ended.expect_err("nothing stopped it").to_string())
 }

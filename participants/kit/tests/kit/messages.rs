@@ -4,9 +4,11 @@ use crate::participant::{Participant, note};
 use crate::servers::{SERVERS, Wire, command};
 use anyhow::Result;
 use rdkafka::admin::{AdminClient, AdminOptions};
-use sagastream_kit::{Encoding, EventHandler, Message, Start, Transaction};
+use sagastream_kit::{
+    CancellationToken, Encoding, Event, EventHandler, Message, Service, Start, Transaction,
+};
 use sagastream_proto::Intent;
-use sagastream_stack::wait_for;
+use sagastream_stack::{DataFolder, Postgres, wait_for};
 use sagastream_transport::Quiet;
 
 pub(crate) struct Listen;
@@ -98,4 +100,72 @@ async fn a_topic_that_is_deleted_is_made_again_and_does_not_stop_the_outbox() ->
     let admin: AdminClient<Quiet> = SERVERS.kafka.client().create_with_context(Quiet)?;
     assert!(admin.delete_topics(&["gone"], &AdminOptions::new()).await?[0].is_ok());
     relay_one().await
+}
+
+#[tokio::test]
+async fn a_cancel_and_an_event_are_sent_in_order_and_only_with_their_transaction() -> Result<()> {
+    let participant = Participant::new("canceller").await?;
+    let wire = Wire::new(&SERVERS.kafka, "cancels.requests", "cancels.requests").await?;
+    participant.run(|service| service);
+    let approved = Event {
+        app: "cancels",
+        saga_id: "one",
+        kind: "Approved",
+        encoding: Encoding::Protobuf,
+        payload: &[8, 7],
+    };
+
+    let mut dropped = participant.database.begin().await?;
+    dropped.cancel_saga("cancels", "one", "dropped")?;
+    dropped.send_event(&Event { kind: "Dropped", ..approved })?;
+    drop(dropped);
+    let mut tx = participant.database.begin().await?;
+    assert!(tx.cancel_saga("no such app", "one", "").is_err());
+    assert!(tx.cancel_saga("cancels", "", "").is_err());
+    tx.send_event(&approved)?;
+    tx.cancel_saga("cancels", "one", "changed my mind")?;
+    tx.commit().await?;
+
+    let (event, cancel) = (wire.receive().await?, wire.receive().await?);
+    assert_eq!(
+        (&*event.kind, event.encoding, &*event.payload),
+        ("Approved", Encoding::Protobuf, &[8, 7][..])
+    );
+    assert_eq!((&*cancel.kind, cancel.reason.as_deref()), ("CancelSaga", Some("changed my mind")));
+    assert_eq!([event.saga_id, cancel.saga_id], ["one", "one"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn for_debezium_rows_are_not_published_and_are_deleted_only_while_its_slot_is_read() -> Result<()> {
+    let folder = DataFolder::temporary()?;
+    let postgres = Postgres::start_with(&folder, &["wal_level=logical"], &[]).await?;
+    let participant = Participant::on("captured", &SERVERS.kafka, postgres.server()).await?;
+    let database = &participant.database;
+    let insert = "INSERT INTO sagastream.outbox (topic, key, value) VALUES ('captured.replies', 'one', $1)";
+    let rows = async || anyhow::Ok(database.query("SELECT FROM sagastream.outbox", &[]).await?.len());
+    // A service that is stopped at once still makes one pass over the outbox.
+    let pass = async |service: Service| {
+        let stop = CancellationToken::new();
+        stop.cancel();
+        service.run(stop).await
+    };
+    let create = "SELECT FROM pg_create_logical_replication_slot($1::text::name, 'pgoutput', $2)";
+    database.query(create, &[&"idle", &false]).await?;
+    // A temporary slot counts as being read for as long as its session lasts.
+    database.query(create, &[&"read", &true]).await?;
+    database.query(insert, &[&&b"for Debezium"[..]]).await?;
+
+    for slot in ["missing", "idle"] {
+        pass(participant.service().relayed_by_debezium(slot)).await?;
+        assert_eq!(rows().await?, 1, "{slot}");
+    }
+    let running = participant.run(|service| service.relayed_by_debezium("read"));
+    wait_for("an empty outbox", async || Ok((rows().await? == 0).then_some(()))).await?;
+    running.abort();
+
+    let replies = Wire::new(&SERVERS.kafka, "captured.replies", "captured.replies").await?;
+    replies.send_bytes("one", Encoding::Json, b"the first").await?;
+    assert_eq!(replies.receive_bytes().await?.1, b"the first");
+    Ok(())
 }

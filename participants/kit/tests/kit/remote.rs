@@ -6,6 +6,7 @@ use sagastream_kit::{Error, Found, Message, Outcome, OutsideStep, Result, Transa
 use sagastream_stack::wait_for;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// How the outside system treats one saga's key.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +17,8 @@ pub(crate) enum Mood {
     },
     /// Every call times out.
     Down,
+    /// Every call is told to wait so long.
+    Busy(Duration),
     /// Every call fails.
     Broken,
     Knows(Found),
@@ -63,6 +66,7 @@ impl Remote {
         key.calls.push(call);
         match &key.mood {
             Some(Mood::Down) => Err(Error::unavailable("it timed out")),
+            Some(Mood::Busy(wait)) => Err(Error::unavailable_for("it is busy", *wait)),
             Some(Mood::Broken) => Err(Error::failed("it broke")),
             mood => Ok(mood.clone()),
         }
