@@ -5,11 +5,11 @@ use anyhow::{Result, ensure};
 use clap::{Parser, value_parser};
 use sagastream_auditor::{Accepted, Books, Latencies, Progress, Storefront, Workload, audit, run_load};
 use sagastream_proto::Encoding;
-use sagastream_stack::{DataFolder, Kafka, Lifespan, Plan, Postgres, Shop};
+use sagastream_stack::{DataFolder, Extent, Kafka, Lifespan, Plan, Postgres, Role, Shop};
 use std::time::Duration;
 
-/// A rate is sustained if its p99 stays within this. Past the shop's capacity a backlog builds up, and
-/// in an open loop that shows as latency.
+/// A rate is sustained if its p99 stays within this, beyond the gateway's delay. Past the shop's capacity a
+/// backlog builds up, and in an open loop that shows as latency.
 const SUSTAINED_P99: Duration = Duration::from_secs(1);
 
 /// Places orders in an open loop: 90% that can be confirmed, 5% out of stock and 5% declined. Latency runs
@@ -37,12 +37,24 @@ struct Args {
     /// How long each rate must be held
     #[arg(long, default_value_t = 30, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
     step_seconds: u32,
+    /// How long the gateway simulator takes over each call
+    #[arg(long, default_value_t = 0, value_name = "MS")]
+    gateway_delay: u64,
+    /// How many in a hundred of the orders are cancelled just after they are placed
+    #[arg(long, default_value_t = 0, value_name = "PERCENT", value_parser = value_parser!(u8).range(..=100))]
+    cancel: u8,
     /// Of the messages: json or protobuf
     #[arg(long, default_value = "json")]
     encoding: Encoding,
     /// `cargo bench` passes this, and `cargo test --all-targets` doesn't.
     #[arg(long, hide = true)]
     bench: bool,
+}
+
+impl Args {
+    fn sustained_p99(&self) -> Duration {
+        SUSTAINED_P99 + Duration::from_millis(self.gateway_delay)
+    }
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -58,6 +70,7 @@ async fn main() -> Result<()> {
         sagastream: env!("CARGO_BIN_EXE_sagastream").into(),
         shop: env!("CARGO_BIN_EXE_shop").into(),
         saga: include_str!("../topology/sagas/order.toml").into(),
+        extent: Extent::OrderSaga,
         encoding: args.encoding,
         brokers: kafka.brokers(),
         database: postgres.server().clone(),
@@ -66,7 +79,9 @@ async fn main() -> Result<()> {
     let shop = Shop::start(&folder, plan).await?;
     let (access, catalogue) = (shop.access(), Workload::catalogue());
     Storefront::new(&access)?.stock(&catalogue).await?;
-    let mut bench = Bench { shop, workload: Workload::new(1), accepted: Vec::new() };
+    shop.put(Role::GatewaySimulator, "/faults", &serde_json::json!({ "delayMs": args.gateway_delay }))
+        .await?;
+    let mut bench = Bench { shop, workload: Workload::new(1).cancelling(args.cancel), accepted: Vec::new() };
 
     println!("Kafka, Postgres, the shop and the load share {} cores.", std::thread::available_parallelism()?);
     if args.warm_up > 0 {
@@ -77,9 +92,10 @@ async fn main() -> Result<()> {
         match bench.search(&args).await? {
             (0, _) => println!("No rate that was tried was sustained."),
             (rate, failed) => println!(
-                "Highest rate sustained: {}{rate} orders/s (for {} s, with a p99 within {SUSTAINED_P99:?}).",
+                "Highest rate sustained: {}{rate} orders/s (for {} s, with a p99 within {:?}).",
                 if failed.is_some() { "" } else { "at least " },
                 args.step_seconds,
+                args.sustained_p99(),
             ),
         }
     }
@@ -113,7 +129,7 @@ impl Bench {
     async fn search(&mut self, args: &Args) -> Result<(u32, Option<u32>)> {
         let (mut held, mut failed, mut rate) = (0, None, args.first_step);
         for _ in 0..args.steps {
-            if self.hold("step", rate, args.step_seconds).await?.percentile(99) <= SUSTAINED_P99 {
+            if self.hold("step", rate, args.step_seconds).await?.percentile(99) <= args.sustained_p99() {
                 held = rate;
             } else {
                 failed = Some(rate);

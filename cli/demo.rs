@@ -6,7 +6,7 @@ mod screen;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sagastream_auditor::{Books, Ending, Progress, Run, Storefront, Workload, audit, run_load};
 use sagastream_proto::Encoding;
-use sagastream_stack::{DataFolder, DatabaseServer, Kafka, Plan, Postgres, Role, Shop, wait_for};
+use sagastream_stack::{DataFolder, DatabaseServer, Extent, Kafka, Plan, Postgres, Role, Shop, wait_for};
 use sagastream_transport::{KafkaSettings, ensure_topics};
 use screen::{Task, say};
 use std::path::PathBuf;
@@ -14,6 +14,8 @@ use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
 
 const ORDER_SAGA: &str = include_str!("../topology/sagas/order.toml");
+const PAYMENT_FIRST: &str = include_str!("../topology/sagas/payment-first.toml");
+const FIVE_STEPS: &str = include_str!("../topology/sagas/five-steps.toml");
 const ORDERS: usize = 400;
 const ORDERS_A_SECOND: u32 = 100;
 
@@ -27,7 +29,7 @@ Examples:
 Its own Kafka needs Java 17, and comes from KAFKA_HOME or is fetched once through Maven. On your servers
 it creates topics and databases under a new random prefix, and reads, changes and deletes nothing else.")]
 pub(crate) struct Args {
-    /// Leave everything running afterwards, until Ctrl-C
+    /// Start the whole shop, with its page, and leave it running afterwards until Ctrl-C
     #[arg(long)]
     keep: bool,
     /// Use this Kafka instead of starting one
@@ -106,16 +108,21 @@ async fn start(args: &Args) -> Result<Stack> {
             "  What the demo creates on your servers stays there, under names that begin with {prefix}"
         ));
     }
+    let (extent, services) = match args.keep {
+        true => (Extent::Whole { payment_first: PAYMENT_FIRST.into(), five_steps: FIVE_STEPS.into() }, "six"),
+        false => (Extent::OrderSaga, "three"),
+    };
     let plan = Plan {
         sagastream,
         shop,
         saga: ORDER_SAGA.into(),
+        extent,
         encoding: Encoding::Json,
         brokers,
         database,
         prefix,
     };
-    let task = Task::start("The processor, three services and a payment gateway simulator");
+    let task = Task::start(format!("The processor, {services} services and a payment gateway simulator"));
     let shop = Shop::start(&folder, plan).await?;
     task.finish();
     Ok(Stack { shop, kafka, postgres, folder })

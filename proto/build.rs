@@ -10,6 +10,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .btree_map(["."])
         .message_attribute(".shop", "#[derive(serde::Serialize, serde::Deserialize)]")
         .message_attribute(".shop", r#"#[serde(rename_all = "camelCase", default)]"#)
+        .field_attribute(".shop.v1.Payment.phone", r#"#[serde(skip_serializing_if = "String::is_empty")]"#)
         .compile_fds(protox::compile(files, ["."])?)?;
     Ok(())
 }

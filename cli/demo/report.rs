@@ -67,7 +67,7 @@ pub(super) fn invitation(shop: &Shop, own_postgres: Option<&Postgres>, logs: &Pa
     let plan = shop.plan();
     let mut lines = vec![heading("Still running, until Ctrl-C")];
     let mut row = |name: &str, place: String| lines.push(format!("  {name:<18} {place}"));
-    for role in Role::ALL {
+    for &role in plan.roles() {
         row(role.name(), shop.url(role));
     }
     row("kafka", plan.brokers.clone());
@@ -80,7 +80,9 @@ pub(super) fn invitation(shop: &Shop, own_postgres: Option<&Postgres>, logs: &Pa
         r#"{{"customerId": "me", "card": "{GOOD_CARD}", "items": [{{"sku": "SKU-100", "qty": 2}}]}}"#
     );
     lines.extend([
-        heading("Place an order, then follow it by the ids in the answer"),
+        heading("Place and cancel orders, watch them live and break the gateway, on the shop's page"),
+        format!("  {orders}/"),
+        heading("Or place an order here, then follow it by the ids in the answer"),
         format!("  curl {orders}/orders -d '{body}'"),
         format!("  curl {orders}/orders/{next}"),
         format!("  curl {processor}/api/v1/sagas/order-{next}"),

@@ -35,5 +35,5 @@ pub use port::Port;
 pub use postgres::Postgres;
 pub use process::Process;
 pub use proxy::{Hold, Proxy};
-pub use shop::{Plan, Role, Shop};
+pub use shop::{Extent, Plan, Role, Shop};
 pub use wait::{PATIENCE, wait_for};

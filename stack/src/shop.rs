@@ -1,4 +1,4 @@
-//! The whole reference system as real processes: the processor, three services and the gateway simulator.
+//! The reference system as real processes: the processor, the services and the gateway simulator.
 
 use crate::{DataFolder, DatabaseServer, Port, Process, saga};
 use anyhow::{Context, Result};
@@ -15,6 +15,9 @@ const LEDGER: &str = "ledger.jsonl";
 const SAGA: &str = "saga.toml";
 const STATE: &str = "state";
 
+/// The files of the sagas that a whole shop runs beside the order saga.
+const OTHER_SAGAS: [&str; 2] = ["payment-first.toml", "five-steps.toml"];
+
 /// One process of a [`Shop`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
@@ -23,14 +26,28 @@ pub enum Role {
     Inventory,
     Payment,
     GatewaySimulator,
+    Shipping,
+    Loyalty,
+    Notifications,
 }
 
 impl Role {
-    pub const ALL: [Self; 5] =
-        [Self::Processor, Self::Orders, Self::Inventory, Self::Payment, Self::GatewaySimulator];
+    /// What the order saga needs comes first.
+    const ALL: [Self; 8] = [
+        Self::Processor,
+        Self::Orders,
+        Self::Inventory,
+        Self::Payment,
+        Self::GatewaySimulator,
+        Self::Shipping,
+        Self::Loyalty,
+        Self::Notifications,
+    ];
 
-    /// Those with a database of their own.
-    pub const SERVICES: [Self; 3] = [Self::Orders, Self::Inventory, Self::Payment];
+    /// Whether it has a database of its own.
+    fn is_service(self) -> bool {
+        !matches!(self, Self::Processor | Self::GatewaySimulator)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -39,8 +56,20 @@ impl Role {
             Self::Inventory => "inventory",
             Self::Payment => "payment",
             Self::GatewaySimulator => "gateway-simulator",
+            Self::Shipping => "shipping",
+            Self::Loyalty => "loyalty",
+            Self::Notifications => "notifications",
         }
     }
+}
+
+/// How much of the shop runs.
+#[derive(Clone, Debug)]
+pub enum Extent {
+    /// Only the processes that the order saga needs.
+    OrderSaga,
+    /// Every process, and these definitions beside the order saga's.
+    Whole { payment_first: String, five_steps: String },
 }
 
 /// What a [`Shop`] is made of, and where it runs.
@@ -49,8 +78,9 @@ pub struct Plan {
     /// The paths of the two binaries.
     pub sagastream: PathBuf,
     pub shop: PathBuf,
-    /// The text of the saga's definition.
+    /// The text of the order saga's definition.
     pub saga: String,
+    pub extent: Extent,
     pub encoding: Encoding,
     pub brokers: String,
     pub database: DatabaseServer,
@@ -68,6 +98,14 @@ impl Plan {
     /// The processor's application.
     pub fn app(&self) -> String {
         format!("{}order-saga", self.prefix)
+    }
+
+    /// The processes that run.
+    pub fn roles(&self) -> &'static [Role] {
+        match self.extent {
+            Extent::OrderSaga => &Role::ALL[..5],
+            Extent::Whole { .. } => &Role::ALL,
+        }
     }
 
     fn database_name(&self, role: Role) -> String {
@@ -95,17 +133,23 @@ impl Shop {
     pub async fn start(folder: &DataFolder, plan: Plan) -> Result<Self> {
         let home = folder.subfolder("shop")?;
         fs::write(home.join(SAGA), saga::with_prefix(&plan.saga, &plan.prefix)?)?;
-        for role in Role::SERVICES {
+        if let Extent::Whole { payment_first, five_steps } = &plan.extent {
+            for (file, text) in OTHER_SAGAS.into_iter().zip([payment_first, five_steps]) {
+                fs::write(home.join(file), saga::with_prefix(text, &plan.prefix)?)?;
+            }
+        }
+        let roles = plan.roles();
+        for &role in roles.iter().filter(|role| role.is_service()) {
             plan.database.create_database(&plan.database_name(role)).await?;
         }
-        let ports = Role::ALL.into_iter().map(|role| Ok((role, Port::claim()?))).collect::<Result<_>>()?;
+        let ports = roles.iter().map(|&role| Ok((role, Port::claim()?))).collect::<Result<_>>()?;
         let http = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(30)).build()?;
         let mut shop = Self { processes: BTreeMap::new(), ports, plan, home, http };
-        for role in Role::ALL {
-            let process = Process::spawn(folder, role.name(), shop.command(role))?;
+        for &role in roles {
+            let process = Process::spawn(folder, role.name(), shop.command(role, &shop.ports[&role]))?;
             shop.processes.insert(role, process);
         }
-        for role in Role::ALL {
+        for &role in roles {
             shop.wait_until_ready(role).await?;
         }
         Ok(shop)
@@ -149,7 +193,14 @@ impl Shop {
         self.wait_until_ready(role).await
     }
 
-    /// Replaces the saga's file, and starts the processor again on the new one.
+    /// Starts one more instance of a service, which is the caller's to keep, and returns once it is ready.
+    pub async fn start_twin(&self, folder: &DataFolder, role: Role, port: &Port) -> Result<Process> {
+        let mut twin = Process::spawn(folder, &format!("{}-twin", role.name()), self.command(role, port))?;
+        twin.wait_until_ready(self.readiness(port)).await?;
+        Ok(twin)
+    }
+
+    /// Replaces the order saga's file, and starts the processor again on the new one.
     pub async fn redefine(&mut self, saga: &str) -> Result<()> {
         fs::write(self.home.join(SAGA), saga::with_prefix(saga, &self.plan.prefix)?)?;
         self.plan.saga = saga.into();
@@ -159,6 +210,12 @@ impl Shop {
     /// Posts JSON to a process. Fails on an error status.
     pub async fn post(&self, role: Role, path: &str, body: &Value) -> Result<()> {
         self.http.post(self.url(role) + path).json(body).send().await?.error_for_status()?;
+        Ok(())
+    }
+
+    /// Puts JSON to a process. Fails on an error status.
+    pub async fn put(&self, role: Role, path: &str, body: &Value) -> Result<()> {
+        self.http.put(self.url(role) + path).json(body).send().await?.error_for_status()?;
         Ok(())
     }
 
@@ -194,7 +251,7 @@ impl Shop {
         Ok(())
     }
 
-    fn command(&self, role: Role) -> Command {
+    fn command(&self, role: Role, port: &Port) -> Command {
         let plan = &self.plan;
         let mut command = Command::new(if role == Role::Processor { &plan.sagastream } else { &plan.shop });
         let (app, gateway) = (plan.app(), self.url(Role::GatewaySimulator));
@@ -202,15 +259,28 @@ impl Shop {
         command.current_dir(&self.home).args::<&[&str], _>(&match role {
             Role::Processor => vec!["run", SAGA, "--app", &app, "--state-dir", STATE],
             Role::Orders => vec![role.name(), "--app", &app, "--encoding", encoding],
-            Role::Inventory => vec![role.name()],
+            Role::Inventory | Role::Shipping | Role::Loyalty | Role::Notifications => vec![role.name()],
             Role::Payment => vec![role.name(), "--gateway", &gateway],
             Role::GatewaySimulator => vec![role.name(), "--ledger", LEDGER],
         });
-        command.args(["--listen", &self.ports[&role].address().to_string()]);
+        match (role, &plan.extent) {
+            (Role::Processor, Extent::Whole { .. }) => command.args(OTHER_SAGAS),
+            (Role::Orders, Extent::Whole { .. }) => {
+                command.args(["--sagas", "order,payment-first,five-steps"])
+            }
+            _ => &mut command,
+        };
+        if role == Role::Orders {
+            command.args(["--gateway", &gateway]);
+            for shown in [Role::Processor, Role::Inventory, Role::Payment] {
+                command.args([format!("--{}", shown.name()), self.url(shown)]);
+            }
+        }
+        command.args(["--listen", &port.address().to_string()]);
         if role != Role::GatewaySimulator {
             command.args(["--brokers", &plan.brokers]);
         }
-        if Role::SERVICES.contains(&role) {
+        if role.is_service() {
             // Every user of the machine can read a command line, and the URL may hold a password.
             command.args(["--prefix", &plan.prefix]).env("SHOP_DATABASE", plan.database_url(role));
         }
@@ -218,9 +288,12 @@ impl Shop {
     }
 
     async fn wait_until_ready(&mut self, role: Role) -> Result<()> {
-        let (http, url) = (self.http.clone(), self.url(role) + "/ready");
-        let ready =
-            async move || http.get(&url).send().await.is_ok_and(|response| response.status().is_success());
+        let ready = self.readiness(&self.ports[&role]);
         self.process(role).wait_until_ready(ready).await
+    }
+
+    fn readiness(&self, port: &Port) -> impl AsyncFn() -> bool + use<> {
+        let (http, url) = (self.http.clone(), format!("http://{}/ready", port.address()));
+        async move || http.get(&url).send().await.is_ok_and(|response| response.status().is_success())
     }
 }

@@ -3,8 +3,7 @@
 use crate::fixture::Fixture;
 use anyhow::Result;
 use sagastream_auditor::Fault::{self, *};
-use sagastream_auditor::{Access, Books, audit, connect};
-use sagastream_stack::Role;
+use sagastream_auditor::{Access, Books, CancelAnswer, audit, connect};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::fs;
@@ -28,6 +27,13 @@ use Forgery::{Delete, Ledger, RefundedPayment, Update};
 const CASES: &[(&str, &[Forgery], &[Fault])] = &[
     ("an order never ended",
         &[Update("orders", "status = 'PENDING' WHERE id = {rejected}")], &[NotEnded]),
+    ("an order was abandoned",
+        &[Update("orders", "status = 'ABANDONED' WHERE id = {rejected}")], &[Abandoned]),
+    ("an order was undone although its cancel was refused",
+        &[Update("orders", "cancel = 'REFUSED' WHERE id = {cancelled}")], &[CancelMisanswered]),
+    ("a hold on a card was left standing",
+        &[Ledger(|charge, _| vec![with(with(charge.clone(), "kind", json!("hold")), "key", json!("h")), charge])],
+        &[FundsStillHeld]),
     ("an order was lost",
         &[Delete("orders", "id = {rejected}")], &[Lost]),
     ("an order ended for the wrong reason",
@@ -87,7 +93,7 @@ const CASES: &[(&str, &[Forgery], &[Fault])] = &[
     ("stock is held for nobody",
         &[Update("stock", "on_hand = on_hand - 1, held = 1 WHERE sku = 'SKU-500'")], &[StockNotReleased]),
     ("stock vanished",
-        &[Update("stock", "on_hand = on_hand - 1, supplied = supplied - 1 WHERE sku = 'SKU-500'")],
+        &[Update("stock", "on_hand = on_hand - 1 WHERE sku = 'SKU-500'")],
         &[StockDoesNotAddUp]),
     ("stock was sold to nobody",
         &[Update("stock", "on_hand = on_hand - 1, sold = sold + 1 WHERE sku = 'SKU-500'")], &[StockDoesNotAddUp]),
@@ -109,7 +115,7 @@ async fn the_audit_finds_each_way_in_which_books_can_be_wrong() -> Result<()> {
     // The workload begins with one order of each ending.
     it.run_workload(3).await?;
     it.clean_audit().await?;
-    for role in Role::ALL {
+    for &role in it.shop.plan().roles() {
         it.shop.process(role).kill();
     }
     it.accepted.sort_by_key(|it| it.order.should_end);
@@ -124,6 +130,14 @@ async fn the_audit_finds_each_way_in_which_books_can_be_wrong() -> Result<()> {
         assert_eq!(found, expected.iter().copied().collect(), "{story}: {audit}");
         forger.restore().await?;
     }
+
+    // The confirmed order's cancel was taken and dropped, and the cancelled order's was said to be too late.
+    (it.accepted[0].cancel, it.accepted[2].cancel) = (Some(CancelAnswer::Taken), Some(CancelAnswer::TooLate));
+    let audit = audit(&it.catalogue, &it.accepted, &Books::read(&forger.access).await?);
+    assert_eq!(
+        audit.findings.iter().map(|finding| finding.fault).collect::<Vec<_>>(),
+        [CancelMisanswered; 2]
+    );
     Ok(())
 }
 

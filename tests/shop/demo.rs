@@ -45,11 +45,15 @@ async fn the_kept_demo_takes_the_order_that_it_suggests_and_ctrl_c_stops_everyth
         wait_for(url, confirmed).await?;
     }
 
+    let page =
+        shown.lines().map(str::trim).find(|line| line.starts_with("http://")).context("the page is named")?;
+    assert!(http.get(page).send().await?.text().await?.contains("Place order"));
+
     let addresses: Vec<&str> = shown.match_indices("127.0.0.1:").map(|(at, _)| &shown[at..at + 15]).collect();
     let logs =
         shown.lines().find_map(|line| line.trim().strip_prefix("logs ")).context("the logs are named")?;
     let listening = || addresses.iter().filter(|address| TcpStream::connect(address).is_ok()).count();
-    assert_eq!((listening(), Path::new(logs.trim()).exists()), (7 + curls.len(), true));
+    assert_eq!((listening(), Path::new(logs.trim()).exists()), (11 + curls.len(), true));
     demo.signal(Signal::SIGINT);
     demo.succeed(PATIENCE).await?;
     assert!(!Path::new(logs.trim()).exists());

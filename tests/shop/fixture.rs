@@ -7,7 +7,7 @@ use sagastream_auditor::{
     run_load,
 };
 use sagastream_proto::{Encoding, Envelope};
-use sagastream_stack::{DataFolder, Kafka, Plan, Postgres, Role, Shop, wait_for};
+use sagastream_stack::{DataFolder, Extent, Kafka, Plan, Postgres, Role, Shop, wait_for};
 use serde_json::Value;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
@@ -74,6 +74,7 @@ impl Fixture {
             sagastream: env!("CARGO_BIN_EXE_sagastream").into(),
             shop: env!("CARGO_BIN_EXE_shop").into(),
             saga: patient_saga(&[]),
+            extent: Extent::OrderSaga,
             encoding: Encoding::Json,
             brokers: servers.kafka.brokers(),
             database: servers.postgres.server().clone(),
@@ -136,6 +137,14 @@ impl Fixture {
         self.topics.send(&format!("order-saga.{topic}"), &message, &self.shop.plan().app()).await
     }
 
+    /// The kinds of an order's entries in the gateway simulator's ledger.
+    pub(crate) fn ledger_of(&self, order: &Accepted) -> Result<Vec<String>> {
+        let ledger = std::fs::read_to_string(self.shop.access().ledger)?;
+        let entries = ledger.lines().flat_map(serde_json::from_str::<Value>);
+        let own = entries.filter(|entry| entry["orderId"] == order.order_id);
+        Ok(own.map(|entry| entry["kind"].as_str().expect("a kind").to_owned()).collect())
+    }
+
     /// A SKU's counts by the inventory service: on hand, held and sold.
     pub(crate) async fn stock(&self, sku: &str) -> Result<[i64; 3]> {
         let stock = self.shop.get(Role::Inventory, &format!("/stock/{sku}")).await?;
@@ -145,7 +154,13 @@ impl Fixture {
 
 /// An order for so many of the last item.
 pub(crate) fn last_item(qty: i64, card: &'static str, should_end: &'static [Ending]) -> Order {
-    Order { customer_id: "c-1".into(), card, items: vec![Line { sku: LAST_ITEM.into(), qty }], should_end }
+    Order {
+        customer_id: "c-1".into(),
+        card,
+        items: vec![Line { sku: LAST_ITEM.into(), qty }],
+        should_end,
+        ..Order::default()
+    }
 }
 
 /// The states that a saga has passed through.

@@ -55,8 +55,11 @@ impl Stage {
         let number = self.taken.replace(self.taken.get() + 1);
         let items =
             vec![Line { sku: prop(number), qty: if should_end == [Ending::Rejected] { 2 } else { 1 } }];
-        let order =
-            self.it.storefront.place(Order { customer_id: "c-1".into(), card, items, should_end }).await?;
+        let order = self
+            .it
+            .storefront
+            .place(Order { customer_id: "c-1".into(), card, items, should_end, ..Order::default() })
+            .await?;
         self.placed.borrow_mut().push(order.clone());
         let story = self.story(order);
         story.hold(held);
@@ -125,10 +128,7 @@ impl Story<'_> {
 
     /// The kinds of its entries in the gateway simulator's ledger.
     pub(crate) fn ledger(&self) -> Result<Vec<String>> {
-        let ledger = std::fs::read_to_string(self.stage.it.shop.access().ledger)?;
-        let entries = ledger.lines().flat_map(serde_json::from_str::<Value>);
-        let own = entries.filter(|entry| entry["orderId"] == self.order.order_id);
-        Ok(own.map(|entry| entry["kind"].as_str().expect("a kind").to_owned()).collect())
+        self.stage.it.ledger_of(&self.order)
     }
 
     /// The types of its events on the outcome topic.

@@ -1,7 +1,9 @@
 //! The checks. They do no I/O.
 
 use crate::books::{Entry, EntryKind, Money, StockRow};
-use crate::{Accepted, Books, CURRENCY, Catalogue, Ending, Fault, Finding, Line, Order, Subject};
+use crate::{
+    Accepted, Books, CURRENCY, CancelAnswer, Catalogue, Ending, Fault, Finding, Line, Order, Subject,
+};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -33,8 +35,8 @@ pub fn audit(catalogue: &Catalogue, accepted: &[Accepted], books: &Books) -> Aud
     };
     let mut known = BTreeSet::new();
     let mut confirmed_lines = Vec::new();
-    for Accepted { order_id: id, order, .. } in accepted {
-        let mut case = Case { id: *id, order, books, findings: &mut audit.findings };
+    for Accepted { order_id: id, order, cancel, .. } in accepted {
+        let mut case = Case { id: *id, order, cancel: *cancel, books, findings: &mut audit.findings };
         if !known.insert(id) {
             case.report(Fault::Lost, "is the id of two accepted orders".into());
         } else if let Some(ending) = case.check(catalogue) {
@@ -61,6 +63,7 @@ pub fn audit(catalogue: &Catalogue, accepted: &[Accepted], books: &Books) -> Aud
 struct Case<'a> {
     id: i64,
     order: &'a Order,
+    cancel: Option<CancelAnswer>,
     books: &'a Books,
     findings: &'a mut Vec<Finding>,
 }
@@ -74,7 +77,10 @@ impl<'a> Case<'a> {
         };
         let status = &row.status;
         let Some(ending) = Ending::from_status(status) else {
-            self.report(Fault::NotEnded, format!("is still {status}"));
+            match status.as_str() {
+                "ABANDONED" => self.report(Fault::Abandoned, "was abandoned: its effects may stand".into()),
+                _ => self.report(Fault::NotEnded, format!("is still {status}")),
+            }
             return None;
         };
         if !self.order.should_end.contains(&ending) {
@@ -91,6 +97,8 @@ impl<'a> Case<'a> {
         } else {
             self.check_undone(status);
         }
+        self.check_cancel(ending, row.cancel.as_deref() == Some("REFUSED"));
+        self.check_holds();
         self.check_refunds();
         self.check_payments_match_ledger();
         Some(ending)
@@ -127,6 +135,30 @@ impl<'a> Case<'a> {
         }
         if let Some(found) = self.books.reservations.get(&self.id).filter(|found| found.state != "released") {
             self.report(Fault::StockNotReleased, format!("is {status}, and its stock is {}", found.state));
+        }
+    }
+
+    fn check_cancel(&mut self, ending: Ending, shown_refused: bool) {
+        let problem = match (self.cancel, ending == Ending::Confirmed, shown_refused) {
+            (Some(CancelAnswer::Taken), true, false) => "its cancel was taken and never refused",
+            (Some(CancelAnswer::TooLate), false, _) | (_, false, true) => "its cancel was refused",
+            _ => return,
+        };
+        self.report(Fault::CancelMisanswered, format!("is {}, and {problem}", ending.status()));
+    }
+
+    fn check_holds(&mut self) {
+        let mut standing = BTreeMap::new();
+        for Entry { kind, key, hold, money, .. } in self.ledger() {
+            match (kind, hold) {
+                (EntryKind::Hold, _) => standing.insert(key, money),
+                (EntryKind::Release, _) => standing.remove(key),
+                (EntryKind::Charge, Some(hold)) => standing.remove(hold),
+                _ => None,
+            };
+        }
+        for (key, money) in standing {
+            self.report(Fault::FundsStillHeld, format!("has ended, and {money} is held under {key}"));
         }
     }
 
@@ -198,7 +230,7 @@ fn net(entries: &[Entry]) -> i64 {
     let signed = |entry: &Entry| match entry.kind {
         EntryKind::Charge => entry.money.amount,
         EntryKind::Refund => -entry.money.amount,
-        EntryKind::Decline | EntryKind::Pending | EntryKind::Void => 0,
+        EntryKind::Decline | EntryKind::Pending | EntryKind::Void | EntryKind::Hold | EntryKind::Release => 0,
     };
     entries.iter().map(signed).sum()
 }

@@ -26,6 +26,7 @@ pub struct Books {
 #[derive(Debug)]
 pub(crate) struct OrderRow {
     pub(crate) status: String,
+    pub(crate) cancel: Option<String>,
     pub(crate) money: Money,
 }
 
@@ -60,6 +61,8 @@ pub(crate) struct Entry {
     pub(crate) kind: EntryKind,
     pub(crate) key: String,
     order_id: i64,
+    /// The key of the hold that a charge captures.
+    pub(crate) hold: Option<String>,
     #[serde(flatten)]
     pub(crate) money: Money,
 }
@@ -73,21 +76,27 @@ pub(crate) enum EntryKind {
     Pending,
     Void,
     Refund,
+    Hold,
+    Release,
 }
 
 impl Books {
-    /// Reads the books once no order is pending and no stock is held. If the shop stops short of that,
-    /// they are read as they are, and their audit says what is wrong.
+    /// Reads the books once no order is pending, no cancel awaits its refusal, and no stock is held but
+    /// for abandoned orders. If the shop stops short of that, they are read as they are, and their audit
+    /// says what is wrong.
     pub async fn read_settled(access: &Access) -> Result<Self> {
         let (orders, inventory) =
             (connect(&access.orders_database).await?, connect(&access.inventory_database).await?);
         let (mut least, mut since) = (i64::MAX, Instant::now());
         while since.elapsed() < STALL_LIMIT {
-            let pending =
-                orders.query_one("SELECT count(*) FROM orders WHERE status = 'PENDING'", &[]).await?;
-            let held =
-                inventory.query_one("SELECT count(*) FROM reservations WHERE state = 'held'", &[]).await?;
-            match pending.get::<_, i64>(0) + held.get::<_, i64>(0) {
+            let unsettled = "SELECT count(*) FILTER (WHERE status = 'PENDING'
+                                                        OR (status, cancel) = ('CONFIRMED', 'REQUESTED')),
+                                    coalesce(array_agg(id) FILTER (WHERE status = 'ABANDONED'), '{}')
+                             FROM orders";
+            let unsettled = orders.query_one(unsettled, &[]).await?;
+            let held = "SELECT count(*) FROM reservations WHERE state = 'held' AND order_id <> ALL ($1)";
+            let held = inventory.query_one(held, &[&unsettled.get::<_, Vec<i64>>(1)]).await?;
+            match unsettled.get::<_, i64>(0) + held.get::<_, i64>(0) {
                 0 => break,
                 left if left < least => (least, since) = (left, Instant::now()),
                 _ => {}
@@ -100,7 +109,12 @@ impl Books {
     /// Reads the books as they are. They agree only while the shop is at rest.
     pub async fn read(access: &Access) -> Result<Self> {
         let money = |row: &Row| Money { amount: row.get("amount"), currency: row.get("currency") };
-        let order = |row: &Row| (row.get("id"), OrderRow { status: row.get("status"), money: money(row) });
+        let order = |row: &Row| {
+            (
+                row.get("id"),
+                OrderRow { status: row.get("status"), cancel: row.get("cancel"), money: money(row) },
+            )
+        };
         let payment =
             |row: &Row| (row.get("order_id"), Payment { state: row.get("state"), money: money(row) });
         let stock = |row: &Row| {
@@ -114,7 +128,7 @@ impl Books {
             Ok((row.get("order_id"), Reservation { state: row.get("state"), items }))
         };
         let (orders, stocks, reservations, payments) = tokio::try_join!(
-            select(&access.orders_database, "id, status, amount, currency FROM orders"),
+            select(&access.orders_database, "id, status, cancel, amount, currency FROM orders"),
             select(&access.inventory_database, "sku, on_hand, held, sold FROM stock"),
             select(&access.inventory_database, "order_id, state, items FROM reservations"),
             select(&access.payment_database, "order_id, state, amount, currency FROM payments"),

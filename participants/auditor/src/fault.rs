@@ -10,7 +10,13 @@ pub enum Fault {
     /// The books hold something that nobody ordered or supplied.
     Stray,
     NotEnded,
+    /// An operator gave the order's saga up, so it is neither done nor undone.
+    Abandoned,
     WrongEnding,
+    /// A cancel was taken and the order confirmed with no refusal shown, or was too late and the order undone.
+    CancelMisanswered,
+    /// A hold on a card was neither captured nor released.
+    FundsStillHeld,
     /// A confirmed order has no charge, or it was refunded.
     NotCharged,
     ChargedTwice,

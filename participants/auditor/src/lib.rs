@@ -21,7 +21,8 @@ pub use fault::{Fault, Finding, Subject};
 pub use latency::Latencies;
 pub use load::{Progress, Run, run_load};
 pub use order::{
-    Accepted, Article, CURRENCY, Catalogue, DECLINED_CARD, Ending, GOOD_CARD, LATE_CARD, Line, Order,
+    Accepted, Article, CURRENCY, CancelAnswer, Catalogue, DECLINED_CARD, Ending, GOOD_CARD, LATE_CARD, Line,
+    Order,
 };
 pub use storefront::Storefront;
 pub use workload::Workload;

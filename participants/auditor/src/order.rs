@@ -1,7 +1,9 @@
 //! What is on sale, what was ordered, and how it should end.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 /// The currency of every price.
 pub const CURRENCY: &str = "VND";
@@ -60,12 +62,18 @@ pub struct Line {
 }
 
 /// An order to place. It serialises to the body of `POST /orders`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Order {
     pub customer_id: String,
     pub card: &'static str,
     pub items: Vec<Line>,
+    /// The body's optional fields, such as `saga`.
+    #[serde(flatten)]
+    pub choices: Map<String, Value>,
+    /// How long after its acceptance the customer cancels it.
+    #[serde(skip)]
+    pub cancel_after: Option<Duration>,
     /// The endings that are right. There is just one, unless the order is in a race.
     #[serde(skip)]
     pub should_end: &'static [Ending],
@@ -84,4 +92,14 @@ pub struct Accepted {
     pub order_id: i64,
     pub saga_id: String,
     pub order: Order,
+    /// What the shop said, if the order was cancelled.
+    pub cancel: Option<CancelAnswer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CancelAnswer {
+    /// 202: the order is undone, or else shows that the cancel was refused.
+    Taken,
+    /// 409: the order goes through.
+    TooLate,
 }

@@ -1,13 +1,13 @@
 //! The shop's HTTP routes, as a customer and a shopkeeper use them.
 
-use crate::{Accepted, Access, CURRENCY, Catalogue, Order};
-use anyhow::{Context, Result, ensure};
-use reqwest::{Client, StatusCode};
+use crate::{Accepted, Access, CURRENCY, CancelAnswer, Catalogue, Order};
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::{Client, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
-/// How long an order is sent again while the order service, or its database, is away.
+/// How long a request is sent again while the order service, or its database, is away.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
@@ -42,32 +42,30 @@ impl Storefront {
         self.put(format!("{}/stock", self.inventory), stock.collect()).await
     }
 
-    /// Places an order. While its fate is unknown, it is sent again under the same `Idempotency-Key`.
+    /// Places an order, and cancels it if it says so. While its fate is unknown, it is sent again under
+    /// the same `Idempotency-Key`.
     pub async fn place(&self, order: Order) -> Result<Accepted> {
-        let key = uuid::Uuid::new_v4().to_string();
-        let started = Instant::now();
-        let (status, body) = loop {
-            match self.post(&order, &key).await {
-                Ok(answer) => break answer,
-                Err(error) if started.elapsed() > PATIENCE => {
-                    return Err(error).context("cannot place an order");
-                }
-                Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
-            }
-        };
+        let (url, key) = (format!("{}/orders", self.orders), uuid::Uuid::new_v4().to_string());
+        let request = || self.http.post(&url).header("Idempotency-Key", &key).json(&order);
+        let (status, body) = insist(request).await.context("cannot place an order")?;
         ensure!(status == StatusCode::ACCEPTED, "POST /orders answered {status}: {body}");
         let Answer { order_id, saga_id } =
             serde_json::from_str(&body).context("cannot read an order's answer")?;
-        Ok(Accepted { order_id, saga_id, order })
+        let mut accepted = Accepted { order_id, saga_id, order, cancel: None };
+        if let Some(pause) = accepted.order.cancel_after {
+            tokio::time::sleep(pause).await;
+            accepted.cancel = Some(self.cancel(order_id).await?);
+        }
+        Ok(accepted)
     }
 
-    /// Fails only where trying again can help.
-    async fn post(&self, order: &Order, key: &str) -> Result<(StatusCode, String)> {
-        let request = self.http.post(format!("{}/orders", self.orders)).header("Idempotency-Key", key);
-        let response = request.json(order).send().await?;
-        let (status, body) = (response.status(), response.text().await?);
-        ensure!(status != StatusCode::SERVICE_UNAVAILABLE, "POST /orders answered {status}: {body}");
-        Ok((status, body))
+    pub async fn cancel(&self, order_id: i64) -> Result<CancelAnswer> {
+        let url = format!("{}/orders/{order_id}/cancel", self.orders);
+        match insist(|| self.http.post(&url)).await.context("cannot cancel an order")? {
+            (StatusCode::ACCEPTED, _) => Ok(CancelAnswer::Taken),
+            (StatusCode::CONFLICT, _) => Ok(CancelAnswer::TooLate),
+            (status, body) => bail!("POST {url} answered {status}: {body}"),
+        }
     }
 
     async fn put(&self, url: String, body: Value) -> Result<()> {
@@ -76,4 +74,23 @@ impl Storefront {
         ensure!(status.is_success(), "PUT {url} answered {status}: {}", response.text().await?);
         Ok(())
     }
+}
+
+/// Sends a request until there is an answer that trying again would not change.
+async fn insist(request: impl Fn() -> RequestBuilder) -> Result<(StatusCode, String)> {
+    let started = Instant::now();
+    loop {
+        match send(request()).await {
+            Err(_) if started.elapsed() < PATIENCE => tokio::time::sleep(RETRY_PAUSE).await,
+            answer => return answer,
+        }
+    }
+}
+
+/// Fails only where trying again can help.
+async fn send(request: RequestBuilder) -> Result<(StatusCode, String)> {
+    let response = request.send().await?;
+    let (status, body) = (response.status(), response.text().await?);
+    ensure!(status != StatusCode::SERVICE_UNAVAILABLE, "the answer was {status}: {body}");
+    Ok((status, body))
 }

@@ -1,6 +1,7 @@
 //! The standard stream of orders.
 
 use crate::{Article, Catalogue, DECLINED_CARD, Ending, GOOD_CARD, Line, Order};
+use std::time::Duration;
 
 const SKUS: usize = 1_000;
 
@@ -10,17 +11,27 @@ const SOLD_OUT_SKUS: usize = 10;
 /// More than any run sells, so that how an order ends never depends on the others.
 const SUPPLY: i64 = 10_000_000;
 
+/// A cancel follows its order by up to this, which is a few times a saga's life, so that cancels meet
+/// every state.
+const MAX_CANCEL_PAUSE_MS: u64 = 100;
+
 /// Endless orders of 1 to 3 lines over 1,000 SKUs. Of every 20, one has a line that is out of stock,
 /// one has a card that is declined, and 18 should be confirmed. The same seed gives the same orders.
 #[derive(Debug)]
 pub struct Workload {
     random: fastrand::Rng,
     made: u64,
+    cancel_percent: u8,
 }
 
 impl Workload {
     pub fn new(seed: u64) -> Self {
-        Self { random: fastrand::Rng::with_seed(seed), made: 0 }
+        Self { random: fastrand::Rng::with_seed(seed), made: 0, cancel_percent: 0 }
+    }
+
+    /// Has so many in a hundred of the orders cancelled. Each may then end cancelled, or as it would have.
+    pub fn cancelling(self, percent: u8) -> Self {
+        Self { cancel_percent: percent, ..self }
     }
 
     /// What the shop must be stocked with.
@@ -62,7 +73,16 @@ impl Iterator for Workload {
             _ => (GOOD_CARD, &[Ending::Confirmed]),
         };
         let customer_id = format!("customer-{}", self.random.u32(1..=10_000));
-        Some(Order { customer_id, card, items, should_end })
+        let mut order = Order { customer_id, card, items, should_end, ..Order::default() };
+        if self.cancel_percent > 0 && self.random.u8(..100) < self.cancel_percent {
+            order.cancel_after = Some(Duration::from_millis(self.random.u64(..=MAX_CANCEL_PAUSE_MS)));
+            order.should_end = match should_end {
+                [Ending::Confirmed] => &[Ending::Confirmed, Ending::Cancelled],
+                [Ending::Rejected] => &[Ending::Rejected, Ending::Cancelled],
+                _ => should_end,
+            };
+        }
+        Some(order)
     }
 }
 

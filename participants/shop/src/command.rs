@@ -1,10 +1,10 @@
 //! The command line, and a process's life from its start to a signal.
 
-use crate::{gateway_simulator, http, inventory, orders, payment};
+use crate::{gateway_simulator, http, inventory, loyalty, notifications, orders, page, payment, shipping};
 use anyhow::{Context, Result};
 use axum::Router;
 use clap::{Args, Parser};
-use sagastream_kit::{CancellationToken, Database, Encoding, KafkaSettings, Service};
+use sagastream_kit::{CancellationToken, Database, KafkaSettings, Service};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use tokio::signal::unix::{SignalKind, signal};
@@ -16,19 +16,17 @@ use tokio::signal::unix::{SignalKind, signal};
     after_help = "Example:\n  shop inventory --brokers 127.0.0.1:9092 --database postgres://localhost/inventory"
 )]
 pub enum Command {
-    /// Takes orders over HTTP, and starts their sagas
+    /// Takes orders over HTTP and on a page, and starts their sagas
     Orders {
         #[command(flatten)]
         servers: Servers,
         /// Where to serve HTTP
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081")]
         listen: SocketAddr,
-        /// The application that runs the order saga
-        #[arg(long, value_name = "NAME", default_value = "order-saga")]
-        app: String,
-        /// How the saga's messages are written
-        #[arg(long, value_name = "json|protobuf", default_value = "json")]
-        encoding: Encoding,
+        #[command(flatten)]
+        application: orders::Application,
+        #[command(flatten)]
+        neighbours: Box<page::Neighbours>,
     },
     /// Reserves, releases and sells stock
     Inventory {
@@ -38,7 +36,7 @@ pub enum Command {
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8082")]
         listen: SocketAddr,
     },
-    /// Charges cards through a gateway
+    /// Charges cards through a gateway, and checks one-time passwords
     Payment {
         #[command(flatten)]
         servers: Servers,
@@ -46,8 +44,32 @@ pub enum Command {
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8083")]
         listen: SocketAddr,
         /// The gateway's base URL
-        #[arg(long, value_name = "URL")]
+        #[arg(long, value_name = "URL", value_parser = http::base_url)]
         gateway: reqwest::Url,
+    },
+    /// Books shipments
+    Shipping {
+        #[command(flatten)]
+        servers: Servers,
+        /// Where to serve HTTP
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8085")]
+        listen: SocketAddr,
+    },
+    /// Awards points
+    Loyalty {
+        #[command(flatten)]
+        servers: Servers,
+        /// Where to serve HTTP
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8086")]
+        listen: SocketAddr,
+    },
+    /// Logs what customers would be told
+    Notifications {
+        #[command(flatten)]
+        servers: Servers,
+        /// Where to serve HTTP
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8087")]
+        listen: SocketAddr,
     },
     /// Simulates a payment gateway: no money moves
     GatewaySimulator {
@@ -111,24 +133,35 @@ impl Command {
     /// Runs until `stop` is cancelled.
     pub async fn serve(self, stop: CancellationToken) -> Result<()> {
         match self {
-            Self::Orders { servers, listen, app, encoding } => {
+            Self::Orders { servers, listen, application, neighbours } => {
+                let page = page::routes(*neighbours, application.sagas.clone())?;
                 let (service, database) = servers.open("orders", orders::MIGRATIONS).await?;
                 let (service, routes) =
-                    orders::assemble(service, database, &servers.order_events(), app, encoding);
+                    orders::assemble(service, database, &servers.order_events(), application);
                 // Orders are taken without Kafka.
-                serve_with(service, routes.merge(http::ready(|| true)), listen, stop).await
+                serve_with(service, routes.merge(page).merge(http::ready(|| true)), listen, stop).await
             }
             Self::Inventory { servers, listen } => {
                 let (service, database) = servers.open("inventory", inventory::MIGRATIONS).await?;
-                let (service, routes) = inventory::assemble(service, database, &servers.order_events());
-                let routes = routes.merge(ready_with(&service));
-                serve_with(service, routes, listen, stop).await
+                participate(inventory::assemble(service, database, &servers.order_events()), listen, stop)
+                    .await
             }
             Self::Payment { servers, listen, gateway } => {
-                let (service, _) = servers.open("payment", payment::MIGRATIONS).await?;
-                let service = service.outside_step(payment::Charge::new(&gateway)?);
-                let routes = ready_with(&service);
-                serve_with(service, routes, listen, stop).await
+                let (service, database) = servers.open("payment", payment::MIGRATIONS).await?;
+                participate(payment::assemble(service, database, &gateway)?, listen, stop).await
+            }
+            Self::Shipping { servers, listen } => {
+                let (service, database) = servers.open("shipping", shipping::MIGRATIONS).await?;
+                participate(shipping::assemble(service, database), listen, stop).await
+            }
+            Self::Loyalty { servers, listen } => {
+                let (service, database) = servers.open("loyalty", loyalty::MIGRATIONS).await?;
+                participate(loyalty::assemble(service, database, &servers.order_events()), listen, stop).await
+            }
+            Self::Notifications { servers, listen } => {
+                let (service, database) = servers.open("notifications", notifications::MIGRATIONS).await?;
+                participate(notifications::assemble(service, database, &servers.order_events()), listen, stop)
+                    .await
             }
             Self::GatewaySimulator { listen, ledger } => {
                 gateway_simulator::serve(&ledger, listen, stop).await
@@ -137,9 +170,14 @@ impl Command {
     }
 }
 
-fn ready_with(service: &Service) -> Router {
+/// Serves a service that is ready once it has joined its consumer groups.
+async fn participate(
+    (service, routes): (Service, Router),
+    listen: SocketAddr,
+    stop: CancellationToken,
+) -> Result<()> {
     let readiness = service.readiness();
-    http::ready(move || readiness.is_ready())
+    serve_with(service, routes.merge(http::ready(move || readiness.is_ready())), listen, stop).await
 }
 
 /// Stops HTTP first, so that the relay still sends what the last requests wrote.
@@ -149,6 +187,7 @@ async fn serve_with(
     listen: SocketAddr,
     stop: CancellationToken,
 ) -> Result<()> {
+    let routes = routes.merge(http::metrics(service.metrics()));
     let http_stopped = CancellationToken::new();
     let http = async { http::serve(routes, listen, stop).await.map(|()| http_stopped.cancel()) };
     tokio::try_join!(http, async { Ok(service.run(http_stopped.clone()).await?) }).map(drop)

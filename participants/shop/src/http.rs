@@ -1,21 +1,27 @@
-//! What the shop's HTTP servers share: serving, reading bodies and reporting errors.
+//! What the shop's HTTP servers share: serving, calling each other, reading requests and reporting errors.
 
 use anyhow::Context;
 use axum::body::Bytes;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{FromRequest, Request};
-use axum::http::{Method, StatusCode};
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode, header};
+use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
-use sagastream_kit::CancellationToken;
+use reqwest::{Client, Url};
+use sagastream_kit::{CancellationToken, Metrics};
+use sagastream_transport::telemetry::METRICS_CONTENT_TYPE;
 use serde::de::DeserializeOwned;
 use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 const MAX_TEXT_BYTES: usize = 200;
+
+/// After this a call's outcome is unknown.
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long the requests under way have to finish after a stop.
 const STOP_GRACE: Duration = Duration::from_secs(2);
@@ -33,12 +39,46 @@ pub(crate) async fn serve(routes: Router, listen: SocketAddr, stop: Cancellation
     };
     let routes = routes
         .method_not_allowed_fallback(wrong_method)
-        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route"));
+        .fallback(async || Problem::not_found("there is no such route"))
+        .layer(middleware::from_fn(refuse_writes_from_other_sites));
     let server = axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned());
     tokio::select! {
         result = server => Ok(result?),
         () = async { stop.cancelled().await; tokio::time::sleep(STOP_GRACE).await } => Ok(()),
     }
+}
+
+/// Browsers post from any site without asking, and say so in a header.
+async fn refuse_writes_from_other_sites(request: Request, next: Next) -> Answer<Response> {
+    let site = request.headers().get("sec-fetch-site");
+    if !request.method().is_safe() && site.is_some_and(|site| site != "same-origin" && site != "none") {
+        return Err(Problem::new(StatusCode::FORBIDDEN, "a page of another site may not send this request"));
+    }
+    Ok(next.run(request).await)
+}
+
+/// What it sends, such as a card's token, goes to the address that it is given and nowhere else.
+pub(crate) fn client() -> reqwest::Result<Client> {
+    Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(CALL_TIMEOUT).build()
+}
+
+/// Reads a flag that names another process.
+pub(crate) fn base_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| url.scheme() == "http");
+    url.ok_or("expected a URL such as http://127.0.0.1:8084")
+}
+
+/// A [`base_url`] with these segments, each escaped, after its path.
+pub(crate) fn under(base: &Url, segments: &[&str]) -> Url {
+    let mut url = base.clone();
+    url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(segments);
+    url
+}
+
+pub(crate) fn metrics(metrics: Metrics) -> Router {
+    let render =
+        move || std::future::ready(([(header::CONTENT_TYPE, METRICS_CONTENT_TYPE)], metrics.render()));
+    Router::new().route("/metrics", get(render))
 }
 
 pub(crate) fn ready(is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static) -> Router {
@@ -66,6 +106,18 @@ impl Problem {
     pub(crate) fn bad_request(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
+
+    pub(crate) fn not_found(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, message)
+    }
+
+    pub(crate) fn conflict(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, message)
+    }
+
+    pub(crate) fn no_order(id: impl std::fmt::Display) -> Self {
+        Self::not_found(format!("there is no order {id}"))
+    }
 }
 
 impl From<sagastream_kit::Error> for Problem {
@@ -82,12 +134,6 @@ impl From<sagastream_kit::Error> for Problem {
     }
 }
 
-impl From<PathRejection> for Problem {
-    fn from(refusal: PathRejection) -> Self {
-        Self::new(refusal.status(), refusal.body_text())
-    }
-}
-
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         (self.status, Json(serde_json::json!({ "error": self.message }))).into_response()
@@ -101,14 +147,6 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
-        // Browsers post such a body from any site without asking, and say so in this header.
-        if request.headers().get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none")
-        {
-            return Err(Problem::new(
-                StatusCode::FORBIDDEN,
-                "a page of another site may not send this request",
-            ));
-        }
         let bytes = Bytes::from_request(request, state).await;
         let bytes = bytes.map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
@@ -116,6 +154,49 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
             .map(Self)
             .map_err(|error| Problem::bad_request(format!("invalid body: {error}")))
     }
+}
+
+/// The one parameter in a route's path, such as a SKU.
+pub(crate) struct Name(pub(crate) String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Name {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
+        let path = Path::<String>::from_request_parts(parts, state).await;
+        let Path(name) = path.map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?;
+        check_name(&format!("{:.40}", name.escape_debug().to_string()), &name).map(|()| Self(name))
+    }
+}
+
+/// The one parameter in a route's path, where that is an order's id.
+pub(crate) struct OrderId(pub(crate) i64);
+
+impl<S: Send + Sync> FromRequestParts<S> for OrderId {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
+        let Name(id) = Name::from_request_parts(parts, state).await?;
+        id.parse().map(Self).map_err(|_| Problem::no_order(id))
+    }
+}
+
+/// A query string.
+pub(crate) struct Params<T>(pub(crate) T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Params<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        let query =
+            Query::try_from_uri(&parts.uri).map_err(|refusal| Problem::bad_request(refusal.body_text()));
+        query.map(|Query(params)| Self(params))
+    }
+}
+
+pub(crate) fn check_country(code: &str) -> Answer<()> {
+    let is_code = code.len() == 2 && code.bytes().all(|letter| letter.is_ascii_uppercase());
+    if is_code { Ok(()) } else { Err(Problem::bad_request("a country is two capital letters, such as VN")) }
 }
 
 /// Whether `text` can be a SKU, a token or a key.

@@ -1,30 +1,27 @@
 //! The simulator's ledger: a file that is only appended to, and what it says of each key.
 
+use super::faults::Faults;
 use crate::http::{Answer, Problem};
 use anyhow::{Context, Result};
 use axum::http::StatusCode;
 use sagastream_proto::Timestamp;
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-const DECLINED_CARDS: &str = "tok_declined";
-
-/// The charge is made, and its call times out.
-const TIMEOUT_CARDS: &str = "tok_timeout";
-
-/// The call times out, and the charge can be neither seen nor voided until it is captured.
-const LATE_CARDS: &str = "tok_late";
-
 pub(super) enum Request {
-    Charge(Charge),
+    Charge(Charge, Faults),
+    Hold(Charge, Faults),
     Void(Charge),
     LookUp(Key),
+    /// Of a late charge.
     Capture(Key),
+    CaptureAllLate,
     Refund(Key),
+    Release(Key),
 }
 
 #[derive(Deserialize)]
@@ -34,7 +31,9 @@ pub(super) struct Charge {
     order_id: i64,
     amount: u64,
     currency: String,
-    card: String,
+    pub(super) card: String,
+    /// The key of the hold that it captures.
+    pub(super) hold: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -52,6 +51,8 @@ pub(super) struct Entry {
     amount: u64,
     currency: String,
     charge_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hold: Option<String>,
     at: Timestamp,
 }
 
@@ -64,12 +65,16 @@ enum Kind {
     Pending,
     Void,
     Refund,
+    Hold,
+    Release,
 }
 
 pub(super) struct Ledger {
     file: Arc<File>,
     /// Each key's last entry.
     entries: HashMap<String, Entry>,
+    /// The keys of the holds that a charge has used.
+    captured: HashSet<String>,
     unwritten: Vec<u8>,
 }
 
@@ -82,7 +87,12 @@ impl Ledger {
         let whole_lines = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
         let (lines, torn) = bytes.split_at(whole_lines);
 
-        let mut ledger = Self { file: Arc::new(file), entries: HashMap::new(), unwritten: Vec::new() };
+        let mut ledger = Self {
+            file: Arc::new(file),
+            entries: HashMap::new(),
+            captured: HashSet::new(),
+            unwritten: Vec::new(),
+        };
         for entry in serde_json::Deserializer::from_slice(lines).into_iter() {
             ledger.remember(entry.context("it has a line that is not an entry")?);
         }
@@ -98,10 +108,19 @@ impl Ledger {
     /// The key's last entry, if a client may see it. It may be given only after the next [`Ledger::sync`].
     pub(super) fn enter(&mut self, request: Request) -> Answer<Option<Entry>> {
         let entry = match request {
-            Request::Charge(charge) => Some(self.charge(charge)?),
+            Request::Charge(charge, faults) => Some(self.pay(Kind::Charge, charge, faults)?),
+            Request::Hold(charge, faults) => Some(self.pay(Kind::Hold, charge, faults)?),
             Request::Void(charge) => Some(self.open_key(Kind::Void, charge)?),
             Request::LookUp(Key { key }) => self.entries.get(&key).cloned(),
             Request::Capture(Key { key }) => Some(self.advance(&key, Kind::Pending, Kind::Charge)?),
+            Request::CaptureAllLate => {
+                let late = self.entries.values().filter(|entry| entry.kind == Kind::Pending);
+                for key in late.map(|entry| entry.key.clone()).collect::<Vec<_>>() {
+                    self.advance(&key, Kind::Pending, Kind::Charge)?;
+                }
+                None
+            }
+            Request::Release(Key { key }) => Some(self.advance(&key, Kind::Hold, Kind::Release)?),
             Request::Refund(Key { key }) => Some(self.advance(&key, Kind::Charge, Kind::Refund)?),
         };
         Ok(entry.filter(|entry| entry.kind != Kind::Pending))
@@ -116,24 +135,36 @@ impl Ledger {
         Ok(())
     }
 
-    fn charge(&mut self, charge: Charge) -> Answer<Entry> {
-        let is = |cards| charge.card.starts_with(cards);
-        let kind = match () {
-            () if is(DECLINED_CARDS) => Kind::Decline,
-            () if is(LATE_CARDS) => Kind::Pending,
-            () => Kind::Charge,
+    /// `wanted` is a charge or a hold.
+    fn pay(&mut self, wanted: Kind, charge: Charge, faults: Faults) -> Answer<Entry> {
+        let kind = if faults.decline || !self.is_covered(&charge) {
+            Kind::Decline
+        } else if faults.capture_late && wanted == Kind::Charge {
+            Kind::Pending
+        } else {
+            wanted
         };
-        let times_out = is(TIMEOUT_CARDS);
         let entry = self.open_key(kind, charge)?;
-        if times_out || entry.kind == Kind::Pending {
+        if faults.time_out || entry.kind == Kind::Pending {
             return Err(Problem::new(StatusCode::GATEWAY_TIMEOUT, "the card's bank did not answer in time"));
         }
         Ok(entry)
     }
 
+    /// Whether the hold that it names, if any, still has the funds.
+    fn is_covered(&self, charge: &Charge) -> bool {
+        let covers = |hold: &Entry| {
+            hold.kind == Kind::Hold && hold.currency == charge.currency && hold.amount >= charge.amount
+        };
+        charge
+            .hold
+            .iter()
+            .all(|key| !self.captured.contains(key) && self.entries.get(key).is_some_and(covers))
+    }
+
     /// Makes a key's first entry, or gives its last.
     fn open_key(&mut self, kind: Kind, charge: Charge) -> Answer<Entry> {
-        let Charge { key, order_id, amount, currency, .. } = charge;
+        let Charge { key, order_id, amount, currency, hold, .. } = charge;
         if let Some(earlier) = self.entries.get(&key) {
             if (earlier.order_id, earlier.amount, &earlier.currency) != (order_id, amount, &currency) {
                 return Err(Problem::new(StatusCode::CONFLICT, "this key was used for a different charge"));
@@ -141,7 +172,16 @@ impl Ledger {
             return Ok(earlier.clone());
         }
         let charge_id = format!("ch_{}", self.entries.len() + 1);
-        Ok(self.append(Entry { kind, key, order_id, amount, currency, charge_id, at: Timestamp::now() }))
+        Ok(self.append(Entry {
+            kind,
+            key,
+            order_id,
+            amount,
+            currency,
+            charge_id,
+            hold,
+            at: Timestamp::now(),
+        }))
     }
 
     /// Follows a key's entry of one kind with one of the next, once.
@@ -152,7 +192,11 @@ impl Ledger {
                 Ok(self.append(Entry { kind: to, at: Timestamp::now(), ..last }))
             }
             _ => {
-                let missing = if from == Kind::Pending { "late charge to capture" } else { "charge" };
+                let missing = match from {
+                    Kind::Pending => "late charge to capture",
+                    Kind::Hold => "hold",
+                    _ => "charge",
+                };
                 Err(Problem::new(StatusCode::CONFLICT, format!("this key has no {missing}")))
             }
         }
@@ -166,6 +210,9 @@ impl Ledger {
     }
 
     fn remember(&mut self, entry: Entry) {
+        if matches!(entry.kind, Kind::Charge | Kind::Pending) {
+            self.captured.extend(entry.hold.clone());
+        }
         self.entries.insert(entry.key.clone(), entry);
     }
 }

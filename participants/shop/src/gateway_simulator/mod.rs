@@ -1,40 +1,76 @@
 //! A simulator of a payment gateway. No money moves: it writes a ledger.
 
+mod faults;
 mod ledger;
 
 use crate::group_commit::{self, Queue};
-use crate::http::{self, Answer, Body, Problem};
+use crate::http::{self, Answer, Body, Params, Problem};
 use anyhow::{Context, Result};
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
+use axum::extract::State;
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::{Json, Router};
-use ledger::{Entry, Key, Ledger, Request};
+use faults::Faults;
+use ledger::{Charge, Entry, Ledger, Request};
 use sagastream_kit::CancellationToken;
 use std::net::SocketAddr;
 use std::path::Path;
+use tokio::sync::watch;
 
-type Desk = Queue<Request, Option<Entry>>;
-
-fn routes(desk: Desk) -> Router {
-    let look_up = async |State(desk), key: Result<Query<Key>, QueryRejection>| {
-        let Query(key) = key.map_err(|refusal| Problem::bad_request(refusal.body_text()))?;
-        submit(desk, Request::LookUp(key)).await
-    };
-    Router::new()
-        .route("/charges", post(|State(desk), Body(it)| submit(desk, Request::Charge(it))).get(look_up))
-        .route("/voids", post(|State(desk), Body(it)| submit(desk, Request::Void(it))))
-        .route("/captures", post(|State(desk), Body(it)| submit(desk, Request::Capture(it))))
-        .route("/refunds", post(|State(desk), Body(it)| submit(desk, Request::Refund(it))))
-        .with_state(desk)
+#[derive(Clone)]
+struct Desk {
+    ledger: Queue<Request, Option<Entry>>,
+    switches: watch::Sender<Faults>,
 }
 
-async fn submit(desk: Desk, request: Request) -> Answer<Response> {
-    Ok(match desk.submit(request).await? {
-        Some(entry) => Json(entry).into_response(),
-        None => Json(serde_json::json!({ "kind": "none" })).into_response(),
-    })
+fn routes(ledger: Queue<Request, Option<Entry>>) -> Router {
+    let charge = |State(desk), Body(it)| pay(desk, it, Request::Charge);
+    Router::new()
+        .route("/charges", post(charge).get(|State(desk), Params(it)| call(desk, Request::LookUp(it))))
+        .route("/holds", post(|State(desk), Body(it)| pay(desk, it, Request::Hold)))
+        .route("/voids", post(|State(desk), Body(it)| call(desk, Request::Void(it))))
+        .route("/captures", post(|State(desk), Body(it)| call(desk, Request::Capture(it))))
+        .route("/refunds", post(|State(desk), Body(it)| call(desk, Request::Refund(it))))
+        .route("/releases", post(|State(desk), Body(it)| call(desk, Request::Release(it))))
+        .route("/faults", get(async |State(desk): State<Desk>| Json(desk.faults())).put(switch))
+        .with_state(Desk { ledger, switches: watch::Sender::default() })
+}
+
+async fn pay(desk: Desk, charge: Charge, request: fn(Charge, Faults) -> Request) -> Answer<Response> {
+    let faults = desk.faults().with_card(&charge.card, charge.hold.is_some());
+    desk.submit(request(charge, faults), faults).await
+}
+
+async fn call(desk: Desk, request: Request) -> Answer<Response> {
+    desk.submit(request, desk.faults()).await
+}
+
+async fn switch(State(desk): State<Desk>, Body(faults): Body<Faults>) -> Answer<Json<Faults>> {
+    faults.check()?;
+    if desk.switches.send_replace(faults).capture_late && !faults.capture_late {
+        desk.ledger.submit(Request::CaptureAllLate).await?;
+    }
+    Ok(Json(faults))
+}
+
+impl Desk {
+    fn faults(&self) -> Faults {
+        *self.switches.borrow()
+    }
+
+    /// A slow call waits before it reaches the ledger, and so holds up no other.
+    async fn submit(&self, request: Request, faults: Faults) -> Answer<Response> {
+        if faults.down {
+            return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the gateway is down"));
+        } else if !faults.delay().is_zero() {
+            tokio::time::sleep(faults.delay()).await;
+        }
+        Ok(match self.ledger.submit(request).await? {
+            Some(entry) => Json(entry).into_response(),
+            None => Json(serde_json::json!({ "kind": "none" })).into_response(),
+        })
+    }
 }
 
 pub(crate) async fn serve(path: &Path, listen: SocketAddr, stop: CancellationToken) -> Result<()> {

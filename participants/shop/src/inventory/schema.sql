@@ -3,10 +3,7 @@ CREATE TABLE stock (
     -- Free to be reserved.
     on_hand  bigint NOT NULL CHECK (on_hand >= 0),
     held     bigint NOT NULL DEFAULT 0 CHECK (held >= 0),
-    sold     bigint NOT NULL DEFAULT 0 CHECK (sold >= 0),
-    -- All that was ever put in, less what was taken out. Only setting the stock changes it, so the
-    -- three counts above must add up to it.
-    supplied bigint NOT NULL
+    sold     bigint NOT NULL DEFAULT 0 CHECK (sold >= 0)
 ) WITH (fillfactor = 50);
 
 -- An order that was refused has no row.

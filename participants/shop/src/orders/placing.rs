@@ -1,29 +1,20 @@
 //! Placing orders: each order and its saga's start are written in one transaction, many at a time.
 
-use super::prices::{Bill, PriceList, Wanted};
-use super::saga_id;
+use super::basket::{Basket, Choices, Destination};
+use super::prices::{Bill, PriceList};
+use super::{Application, Desk};
 use crate::group_commit::Batches;
 use crate::http::{Answer, Problem, check_name};
+use crate::saga::{Saga, saga_id};
 use axum::http::StatusCode;
-use sagastream_kit::{Database, Encoding, Error, Json, Result, Row, Start, Transaction};
-use sagastream_proto::shop::{Item, Order, Payment, Stock};
-use serde::{Deserialize, Serialize};
+use sagastream_kit::{Error, Json, Result, Row, Start, Transaction};
+use sagastream_proto::shop::{Item, Order, Payment, Shipment, Stock};
+use serde::Serialize;
 use std::collections::HashMap;
-
-const MAX_ITEMS: usize = 100;
-const MAX_QTY: i32 = 1_000_000;
+use std::sync::Arc;
 
 /// Each retry follows a key that another instance wrote first, and finds that key.
 const MAX_ATTEMPTS: usize = 5;
-
-/// The body of `POST /orders`.
-#[derive(Clone, Deserialize, PartialEq)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Basket {
-    customer_id: String,
-    card: String,
-    items: Vec<Wanted>,
-}
 
 /// A basket that can't fail its batch.
 pub(super) struct Request {
@@ -42,17 +33,7 @@ pub(super) struct Accepted {
 impl Request {
     pub(super) fn new(key: Option<String>, basket: Basket) -> Answer<Self> {
         key.iter().try_for_each(|key| check_name("Idempotency-Key", key))?;
-        check_name("customerId", &basket.customer_id)?;
-        check_name("card", &basket.card)?;
-        if !(1..=MAX_ITEMS).contains(&basket.items.len()) {
-            return Err(Problem::bad_request(format!("an order has 1 to {MAX_ITEMS} items")));
-        }
-        for Wanted { sku, qty } in &basket.items {
-            check_name("sku", sku)?;
-            if !(1..=MAX_QTY).contains(qty) {
-                return Err(Problem::bad_request(format!("the `qty` of {sku} must be 1 to {MAX_QTY}")));
-            }
-        }
+        basket.check()?;
         Ok(Self { key, basket })
     }
 }
@@ -63,14 +44,8 @@ impl Accepted {
     }
 }
 
-pub(super) struct Desk {
-    pub(super) database: Database,
-    pub(super) app: String,
-    pub(super) encoding: Encoding,
-}
-
 impl Desk {
-    pub(super) async fn run(self, mut batches: Batches<Request, Accepted>) {
+    pub(super) async fn take_orders(self: Arc<Self>, mut batches: Batches<Request, Accepted>) {
         while let Some((requests, waiting)) = batches.next().await {
             let mut placed = self.place(&requests).await;
             // An outage is not retried: the commit may have happened, and an order need not have a key.
@@ -101,13 +76,16 @@ impl Desk {
             by_key.extend(key.zip(earlier_order(row)?));
             answers.push(match key.and_then(|key| by_key.get(key)) {
                 Some((basket, accepted)) if *basket == request.basket => Ok(accepted.clone()),
-                Some(_) => Err(Problem::new(StatusCode::CONFLICT, KEY_REUSED)),
-                None => prices.bill(&request.basket.items).map(|bill| {
-                    let accepted = Accepted::new(id, "PENDING");
-                    by_key.extend(key.map(|key| (key, (request.basket.clone(), accepted.clone()))));
-                    new.push((id, request, bill));
-                    accepted
-                }),
+                Some(_) => Err(Problem::conflict(KEY_REUSED)),
+                None => self
+                    .check_offered(request.basket.choices.saga)
+                    .and_then(|()| prices.bill(&request.basket.items))
+                    .map(|bill| {
+                        let accepted = Accepted::new(id, "PENDING");
+                        by_key.extend(key.map(|key| (key, (request.basket.clone(), accepted.clone()))));
+                        new.push((id, request, bill));
+                        accepted
+                    }),
             });
         }
         for (id, request, bill) in &new {
@@ -118,15 +96,34 @@ impl Desk {
         Ok(answers)
     }
 
+    /// The processor would never start a saga that it doesn't have, and the order would never end.
+    fn check_offered(&self, saga: Saga) -> Answer<()> {
+        if self.application.sagas.contains(&saga) {
+            return Ok(());
+        }
+        let why = format!("this shop doesn't run the saga {}: see --sagas", saga.name());
+        Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, why))
+    }
+
     fn start_saga(&self, tx: &mut Transaction, order_id: i64, basket: &Basket, bill: &Bill) -> Result<()> {
-        let encoding = self.encoding;
+        let Application { ref app, encoding, .. } = self.application;
+        let Choices { saga, guest, phone, ship_to } = basket.choices.clone();
         let items = basket.items.iter().map(|item| Item { sku: item.sku.clone(), qty: item.qty }).collect();
         let (amount, currency, card) = (bill.amount, bill.currency.clone(), basket.card.clone());
-        let order = encoding.write(&Order { order_id, customer_id: basket.customer_id.clone() });
+        let order =
+            encoding.write(&Order { order_id, customer_id: basket.customer_id.clone(), amount, guest });
         let stock = encoding.write(&Stock { order_id, items });
-        let payment = encoding.write(&Payment { order_id, amount, currency, card });
-        let parts: &[(&str, &[u8])] = &[("order", &order), ("stock", &stock), ("payment", &payment)];
-        tx.start_saga(&Start { app: &self.app, saga: "order", saga_id: &saga_id(order_id), encoding, parts })
+        let payment =
+            encoding.write(&Payment { order_id, amount, currency, card, phone: phone.unwrap_or_default() });
+        let shipping = ship_to
+            .map(|Destination { address, country }| encoding.write(&Shipment { order_id, address, country }));
+
+        let mut parts: Vec<(&str, &[u8])> = vec![("order", &order), ("stock", &stock), ("payment", &payment)];
+        parts.extend(shipping.as_deref().map(|shipping| ("shipping", shipping)));
+        if saga == Saga::FiveSteps && !guest {
+            parts.push(("loyalty", &order));
+        }
+        tx.start_saga(&Start { app, saga: saga.name(), saga_id: &saga_id(order_id), encoding, parts: &parts })
     }
 }
 
@@ -135,20 +132,24 @@ const KEY_REUSED: &str =
 
 /// For each key, in order: the order that has it, or a new id and nulls.
 const ID_OR_EARLIER_ORDER: &str = "
-    SELECT coalesce(id, nextval('order_ids')), status, customer_id, card, items
+    SELECT coalesce(id, nextval('order_ids')), status, customer_id, card, items, choices
     FROM unnest($1::text[]) WITH ORDINALITY wanted (key, place)
     LEFT JOIN orders ON idempotency_key = key AND idempotency_key IS NOT NULL
     ORDER BY place";
 
 fn earlier_order(row: &Row) -> Result<Option<(Basket, Accepted)>> {
     let Some(status) = row.get(1) else { return Ok(None) };
-    let Json(items) = row.try_get(4)?;
-    Ok(Some((Basket { customer_id: row.get(2), card: row.get(3), items }, Accepted::new(row.get(0), status))))
+    let (Json(items), Json(choices)) = (row.try_get(4)?, row.try_get(5)?);
+    Ok(Some((
+        Basket { customer_id: row.get(2), card: row.get(3), items, choices },
+        Accepted::new(row.get(0), status),
+    )))
 }
 
 fn insert(tx: &mut Transaction, mut new: Vec<(i64, &Request, Bill)>) {
     // Two instances that write the same keys wait for each other in one order.
     new.sort_by_key(|(_, request, _)| request.key.as_deref());
+    let choices: Vec<_> = new.iter().map(|(_, request, _)| Json(request.basket.choices.clone())).collect();
     let columns: (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = new
         .into_iter()
         .map(|(id, Request { key, basket }, Bill { lines, amount, currency })| {
@@ -157,8 +158,9 @@ fn insert(tx: &mut Transaction, mut new: Vec<(i64, &Request, Bill)>) {
         .collect();
     let (ids, keys, customers, cards, lines, amounts, currencies) = columns;
     tx.queue(
-        "INSERT INTO orders (id, idempotency_key, customer_id, card, items, amount, currency)
-         SELECT * FROM unnest($1::int8[], $2::text[], $3::text[], $4::text[], $5::jsonb[], $6::int8[], $7::text[])",
+        "INSERT INTO orders (id, idempotency_key, customer_id, card, items, amount, currency, choices)
+         SELECT * FROM unnest($1::int8[], $2::text[], $3::text[], $4::text[], $5::jsonb[], $6::int8[],
+                              $7::text[], $8::jsonb[])",
         [
             Box::new(ids),
             Box::new(keys),
@@ -167,6 +169,7 @@ fn insert(tx: &mut Transaction, mut new: Vec<(i64, &Request, Bill)>) {
             Box::new(lines),
             Box::new(amounts),
             Box::new(currencies),
+            Box::new(choices),
         ],
     );
 }

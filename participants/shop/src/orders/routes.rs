@@ -1,26 +1,32 @@
 //! The orders service's HTTP routes.
 
-use super::placing::{Accepted, Basket, Request};
-use super::{prices, saga_id};
+use super::basket::Basket;
+use super::placing::{Accepted, Request};
+use super::reading::{self, Order, Page, Paging};
+use super::watching::{self, Looks};
+use super::{Desk, prices};
 use crate::group_commit::Queue;
-use crate::http::{Answer, Body, Problem};
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
+use crate::http::{Answer, Body, OrderId, Params, Problem};
+use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
+use axum::response::sse::{KeepAlive, Sse};
 use axum::routing::{get, post, put};
 use axum::{Json, Router};
-use sagastream_kit::Database;
-use sagastream_proto::Timestamp;
-use serde_json::{Value, json};
-use std::time::{SystemTime, UNIX_EPOCH};
+use sagastream_proto::shop::Password;
+use std::sync::Arc;
 
-pub(super) fn routes(database: Database, queue: Queue<Request, Accepted>) -> Router {
+type AtDesk = State<Arc<Desk>>;
+
+pub(super) fn routes(desk: Arc<Desk>, placing: Queue<Request, Accepted>, looks: Looks) -> Router {
     Router::new()
-        .route("/orders", post(place).with_state(queue))
+        .route("/orders", post(place).with_state(placing).get(list))
         .route("/orders/{id}", get(describe))
+        .route("/orders/{id}/events", get(watch).with_state((Arc::clone(&desk), looks)))
+        .route("/orders/{id}/cancel", post(cancel))
+        .route("/orders/{id}/password", post(enter_password))
         .route("/prices", put(set_prices))
-        .with_state(database)
+        .with_state(desk)
 }
 
 async fn place(
@@ -35,37 +41,34 @@ async fn place(
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, format!("/orders/{}", accepted.order_id))], Json(accepted)))
 }
 
-async fn describe(
-    State(database): State<Database>,
-    id: Result<Path<String>, PathRejection>,
-) -> Answer<Json<Value>> {
-    let Path(id) = id?;
-    let missing = || Problem::new(StatusCode::NOT_FOUND, format!("there is no order {id}"));
-    let id: i64 = id.parse().map_err(|_| missing())?;
-    let sql = "SELECT status, reason, customer_id, items, amount, currency, placed_at, ended_at
-               FROM orders WHERE id = $1";
-    let row = database.query(sql, &[&id]).await?.pop().ok_or_else(missing)?;
-    let time = |column| {
-        let time: Option<SystemTime> = row.get(column);
-        time.map(|time| Timestamp::default() + time.duration_since(UNIX_EPOCH).unwrap_or_default())
-    };
-    Ok(Json(json!({
-        "orderId": id,
-        "sagaId": saga_id(id),
-        "status": row.get::<_, &str>("status"),
-        "reason": row.get::<_, Option<&str>>("reason"),
-        "customerId": row.get::<_, &str>("customer_id"),
-        "items": row.get::<_, Value>("items"),
-        "amount": row.get::<_, i64>("amount"),
-        "currency": row.get::<_, &str>("currency"),
-        "placedAt": time("placed_at"),
-        "endedAt": time("ended_at"),
-    })))
+async fn list(State(desk): AtDesk, Params(paging): Params<Paging>) -> Answer<Json<Page>> {
+    reading::page(&desk.database, paging).await.map(Json)
 }
 
-async fn set_prices(
-    State(database): State<Database>,
-    Body(list): Body<Vec<prices::Price>>,
-) -> Answer<StatusCode> {
-    prices::set(&database, &list).await.map(|()| StatusCode::NO_CONTENT)
+async fn describe(State(desk): AtDesk, OrderId(id): OrderId) -> Answer<Json<Order>> {
+    reading::one(&desk.database, id).await.map(Json)
+}
+
+async fn watch(
+    State((desk, looks)): State<(Arc<Desk>, Looks)>,
+    OrderId(id): OrderId,
+) -> Answer<impl IntoResponse> {
+    let order = reading::one(&desk.database, id).await?;
+    Ok(Sse::new(watching::events(looks, order)).keep_alive(KeepAlive::default()))
+}
+
+async fn cancel(State(desk): AtDesk, OrderId(id): OrderId) -> Answer<impl IntoResponse> {
+    Ok((StatusCode::ACCEPTED, Json(desk.cancel(id).await?)))
+}
+
+async fn enter_password(
+    State(desk): AtDesk,
+    OrderId(id): OrderId,
+    Body(Password { password }): Body<Password>,
+) -> Answer<impl IntoResponse> {
+    Ok((StatusCode::ACCEPTED, Json(desk.enter_password(id, &password).await?)))
+}
+
+async fn set_prices(State(desk): AtDesk, Body(list): Body<Vec<prices::Price>>) -> Answer<StatusCode> {
+    prices::set(&desk.database, &list).await.map(|()| StatusCode::NO_CONTENT)
 }

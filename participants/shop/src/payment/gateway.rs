@@ -1,66 +1,117 @@
 //! The client of the payment gateway. It shares no type with the simulator, as with a real gateway.
 
-use anyhow::ensure;
+use crate::http::{self, is_name};
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
-use sagastream_kit::{Error, Result};
-use sagastream_proto::shop::Payment;
-use serde::{Deserialize, Serialize};
-use std::time::Duration;
+use sagastream_kit::{Error, Found, Message, Outcome, Result};
+use sagastream_proto::shop::{Hold, Payment, Receipt};
+use serde::Deserialize;
+use serde_json::json;
 
-/// After this the outcome is unknown, and the key is looked up.
-const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-
+/// Every call is made under its command's step key.
+#[derive(Clone)]
 pub(super) struct Gateway {
     client: Client,
-    charges: Url,
-    voids: Url,
-    refunds: Url,
+    base: Url,
 }
 
 /// The last thing that the gateway did under a key.
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase", rename_all_fields = "camelCase")]
-pub(super) enum Verdict {
+enum Verdict {
     Charge { charge_id: String },
+    Hold { key: String },
     Decline,
     Void,
     Refund,
+    Release,
     None,
 }
 
-#[derive(Serialize)]
-struct Keyed<'a> {
-    key: &'a str,
-    #[serde(flatten)]
-    payment: Option<&'a Payment>,
+impl Verdict {
+    fn found(self, command: &Message) -> Found {
+        match self {
+            Self::Charge { charge_id } => {
+                Found::Outcome(Outcome::applied_with(command, &Receipt { charge_id }))
+            }
+            Self::Hold { key } => Found::Outcome(Outcome::applied_with(command, &Hold { key })),
+            Self::Decline => Found::Outcome(Outcome::Refused("the card was declined".into())),
+            Self::Void | Self::Refund | Self::Release => Found::Barred,
+            Self::None => Found::Nothing,
+        }
+    }
 }
 
 impl Gateway {
     pub(super) fn new(base: &Url) -> anyhow::Result<Self> {
-        ensure!(base.scheme() == "http", "--gateway must be a URL such as http://127.0.0.1:8084");
-        let route = |name| format!("{}/{name}", base.as_str().trim_end_matches('/')).parse();
-        // Card tokens go to the gateway and nowhere else.
-        let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        let client = client.timeout(CALL_TIMEOUT).build()?;
-        Ok(Self { client, charges: route("charges")?, voids: route("voids")?, refunds: route("refunds")? })
+        Ok(Self { client: http::client()?, base: base.clone() })
     }
 
-    pub(super) async fn charge(&self, key: &str, payment: &Payment) -> Result<Verdict> {
-        send(self.client.post(self.charges.clone()).json(&Keyed { key, payment: Some(payment) })).await
+    /// Takes the money from `hold`, if that is given.
+    pub(super) async fn charge(&self, command: &Message, hold: Option<&str>) -> Result<Outcome> {
+        self.pay("charges", command, hold).await
     }
 
-    pub(super) async fn look_up(&self, key: &str) -> Result<Verdict> {
-        let mut url = self.charges.clone();
-        url.query_pairs_mut().append_pair("key", key);
-        send(self.client.get(url)).await
+    pub(super) async fn hold(&self, command: &Message) -> Result<Outcome> {
+        self.pay("holds", command, None).await
     }
 
-    pub(super) async fn void(&self, key: &str, payment: &Payment) -> Result<Verdict> {
-        send(self.client.post(self.voids.clone()).json(&Keyed { key, payment: Some(payment) })).await
+    pub(super) async fn look_up(&self, command: &Message) -> Result<Found> {
+        let mut url = http::under(&self.base, &["charges"]);
+        url.query_pairs_mut().append_pair("key", &command.step_key());
+        Ok(send(self.client.get(url)).await?.found(command))
     }
 
-    pub(super) async fn refund(&self, key: &str) -> Result<()> {
-        send(self.client.post(self.refunds.clone()).json(&Keyed { key, payment: None })).await.map(drop)
+    pub(super) async fn void(&self, command: &Message) -> Result<Found> {
+        self.post_payment("voids", command, command.payload()?, None).await
+    }
+
+    pub(super) async fn refund(&self, command: &Message) -> Result<()> {
+        self.reverse("refunds", command).await
+    }
+
+    pub(super) async fn release(&self, command: &Message) -> Result<()> {
+        self.reverse("releases", command).await
+    }
+
+    async fn pay(&self, route: &str, command: &Message, hold: Option<&str>) -> Result<Outcome> {
+        let payment: Payment = command.payload()?;
+        if payment.amount < 0 || !is_name(&payment.currency) || !is_name(&payment.card) {
+            return Ok(Outcome::Refused(
+                "a payment needs a `card`, a `currency` and an `amount` of 0 or more".into(),
+            ));
+        }
+        match self.post_payment(route, command, payment, hold).await? {
+            Found::Outcome(outcome) => Ok(outcome),
+            Found::Barred => Ok(Outcome::Refused("the payment was cancelled at the gateway".into())),
+            Found::Nothing => Err(Error::unavailable("the gateway has no outcome for the payment")),
+        }
+    }
+
+    async fn post_payment(
+        &self,
+        route: &str,
+        command: &Message,
+        payment: Payment,
+        hold: Option<&str>,
+    ) -> Result<Found> {
+        let Payment { order_id, amount, currency, card, .. } = payment;
+        let body = json!({
+            "key": command.step_key(),
+            "orderId": order_id,
+            "amount": amount,
+            "currency": currency,
+            "card": card,
+            "hold": hold,
+        });
+        Ok(send(self.post(route).json(&body)).await?.found(command))
+    }
+
+    async fn reverse(&self, route: &str, command: &Message) -> Result<()> {
+        send(self.post(route).json(&json!({ "key": command.step_key() }))).await.map(drop)
+    }
+
+    fn post(&self, route: &str) -> RequestBuilder {
+        self.client.post(http::under(&self.base, &[route]))
     }
 }
 

@@ -9,3 +9,10 @@ CREATE TABLE payments (
     -- captured or refunded.
     state     text NOT NULL DEFAULT 'captured'
 );
+
+-- The one-time passwords that have not been used. This table is also the simulated phone.
+CREATE TABLE passwords (
+    order_id bigint PRIMARY KEY,
+    phone    text NOT NULL,
+    password text NOT NULL
+);

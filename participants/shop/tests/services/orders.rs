@@ -50,7 +50,11 @@ async fn an_order_is_taken_once_while_kafka_is_down_and_keeps_its_prices() -> Re
     }
     for (method, path, status, cause) in [
         (Method::POST, "/prices", 405, "doesn't take POST"),
-        (Method::GET, "/orders", 405, "doesn't take GET"),
+        (Method::GET, "/orders/1/cancel", 405, "doesn't take GET"),
+        (Method::GET, "/orders?limit=0", 400, "`limit` must be"),
+        (Method::POST, "/orders/999/cancel", 404, "no order 999"),
+        (Method::GET, "/orders/999/events", 404, "no order 999"),
+        (Method::GET, "/page/faults", 404, "without --gateway"),
         (Method::GET, "/orders/%FF", 400, "UTF-8"),
         (Method::GET, "/orders/one", 404, "no order one"),
     ] {

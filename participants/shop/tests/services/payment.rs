@@ -32,8 +32,13 @@ async fn a_card_is_charged_once_and_refunded_once_whatever_becomes_of_the_call()
     let wire = Wire::new(kafka, "payment.commands", "payment.replies").await?;
     let encoding = Encoding::Protobuf;
     let command = |intent, order_id, card: &str| {
-        let payload =
-            encoding.write(&Payment { order_id, amount: 5, currency: "VND".into(), card: card.into() });
+        let payload = encoding.write(&Payment {
+            order_id,
+            amount: 5,
+            currency: "VND".into(),
+            card: card.into(),
+            phone: String::new(),
+        });
         let kind = match intent {
             Do => "ChargePayment",
             Ask => "QueryPayment",
