@@ -81,6 +81,20 @@ impl Topics {
         wait_for(&format!("{} to be consumed", message.kind), consumed).await
     }
 
+    /// Waits until two members of `group` each have partitions of the topic.
+    pub(crate) async fn wait_until_shared(&self, topic: &str, group: &str) -> Result<()> {
+        let consumer: BaseConsumer = self.kafka.consumer("test-reader").create()?;
+        let shared = async || {
+            let list = consumer.fetch_group_list(Some(group), PATIENCE)?;
+            let stable = list.groups().iter().filter(|group| group.state() == "Stable");
+            let assignments =
+                stable.flat_map(|group| group.members()).filter_map(|member| member.assignment());
+            let readers = assignments.filter(|bytes| String::from_utf8_lossy(bytes).contains(topic));
+            Ok((readers.count() == 2).then_some(()))
+        };
+        wait_for(&format!("{group} to share {topic}"), shared).await
+    }
+
     /// Sends every message of a topic again, and waits until `group` has committed past the copies.
     pub(crate) async fn repeat(&self, topic: &str, group: &str) -> Result<()> {
         let messages = self.messages(topic)?;
