@@ -25,7 +25,7 @@ mod schema;
 
 pub use builder::{BuildError, DefinitionBuilder, StepBuilder};
 pub use check::{Report, Unsafe, check};
-pub use definition::{Definition, DefinitionError, StoredError, Version};
+pub use definition::{Contract, Definition, DefinitionError, StoredError, Version};
 pub use description::{Awaited, AwaitedEvent, Description, HistoryEntry, OpenIncident, Queued};
 pub use driver::{Conversation, Driver, Message};
 pub use effects::{Applied, Effects, Input, Tally};

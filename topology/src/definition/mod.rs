@@ -3,12 +3,14 @@
 //! The serde form of these types is what `stored` keeps and names. So a field is never renamed or moved,
 //! and a new one is left out while it has its default.
 
+mod contract;
 mod document;
 mod duration;
 mod from_toml;
 mod rules;
 mod stored;
 
+pub use contract::Contract;
 pub use document::DefinitionError;
 pub(crate) use duration::duration_text;
 pub(crate) use rules::{NAME_RULE, is_kafka_name};
