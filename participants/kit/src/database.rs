@@ -1,7 +1,7 @@
 //! The service's database: its connections and its migrations.
 
 use crate::{Error, Result, Transaction, tls};
-use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError};
+use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Runtime};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::Notify;
@@ -46,8 +46,11 @@ impl Database {
                 client.batch_execute(include_str!("session.sql")).await.map_err(HookError::Backend)
             })
         });
-        let pool =
-            Pool::builder(Manager::new(config, tls)).max_size(MAX_CONNECTIONS).post_create(set_up).build();
+        // The driver's timeout is for each address, and ends when the kernel accepts, as a frozen server's does.
+        let each = config.get_connect_timeout().copied().unwrap_or(NETWORK_PATIENCE);
+        let patience = each.saturating_mul(3 + config.get_hosts().len() as u32);
+        let pool = Pool::builder(Manager::new(config, tls)).max_size(MAX_CONNECTIONS).post_create(set_up);
+        let pool = pool.runtime(Runtime::Tokio1).create_timeout(Some(patience)).build();
         let database = Self { pool: pool.map_err(Error::failed)?, outbox_written: Arc::default() };
         database.migrate(migrations).await?;
         Ok(database)
@@ -60,12 +63,19 @@ impl Database {
     /// Runs one statement, as a transaction of its own.
     pub async fn query(&self, sql: &'static str, params: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>> {
         let connection = self.connection().await?;
-        Ok(connection.query(&connection.prepare_cached(sql).await?, params).await?)
+        let rows =
+            async { Ok(connection.query(&connection.prepare_cached(sql).await?, params).await?) }.await;
+        // On this connection it could fail for ever: its server was demoted, or its statement is out of date.
+        if matches!(rows, Err(Error::Unavailable(_))) {
+            drop(Object::take(connection));
+        }
+        rows
     }
 
     async fn connection(&self) -> Result<Object> {
         self.pool.get().await.map_err(|error| match error {
             PoolError::Backend(cause) => Error::unavailable(cause),
+            PoolError::Timeout(_) => Error::unavailable("Postgres did not answer a new connection in time"),
             other => Error::unavailable(other),
         })
     }

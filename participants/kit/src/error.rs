@@ -114,6 +114,8 @@ impl From<tokio_postgres::Error> for Error {
                 error.is_closed() || cause.is_some_and(|cause| cause.is::<std::io::Error>())
             }
         };
-        if passing { Self::unavailable(error) } else { Self::failed(error) }
+        // A migration has changed the columns of a prepared statement. A new connection prepares it afresh.
+        let outdated = error.as_db_error().and_then(|error| error.routine()) == Some("RevalidateCachedQuery");
+        if passing || outdated { Self::unavailable(error) } else { Self::failed(error) }
     }
 }

@@ -3,8 +3,8 @@
 use crate::servers::SERVERS;
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
-use sagastream_kit::Database;
-use sagastream_stack::{DataFolder, Postgres};
+use sagastream_kit::{Database, Error};
+use sagastream_stack::{DataFolder, PATIENCE, Postgres};
 use std::path::Path;
 use std::process::Command;
 
@@ -68,6 +68,27 @@ async fn sslmode_and_sslrootcert_encrypt_and_verify_as_they_say() -> Result<()> 
         let found = connection_to(&format!("{url}?{}", parameters.replace("ROOT/", &root))).await?;
         assert!(found.contains(expected), "{parameters}: {found}");
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_server_that_accepts_and_never_answers_is_an_outage_and_no_hang() -> Result<()> {
+    let frozen = std::net::TcpListener::bind("127.0.0.1:0")?;
+    let url = format!("postgres://me@{}/app?connect_timeout=1", frozen.local_addr()?);
+    let opened = tokio::time::timeout(PATIENCE, Database::open(&url, &[])).await?;
+    assert!(matches!(opened, Err(Error::Unavailable(_))));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_statement_that_another_instances_migration_outdates_is_no_failure_and_recovers() -> Result<()> {
+    let url = SERVERS.postgres.create_database("upgrade").await?;
+    let scripts = ["CREATE TABLE seats (seat varchar(8))", "ALTER TABLE seats ALTER seat TYPE text"];
+    let (old, sql) = (Database::open(&url, &scripts[..1]).await?, "SELECT seat FROM seats");
+    old.query(sql, &[]).await?;
+    Database::open(&url, &scripts).await?;
+    assert!(matches!(old.query(sql, &[]).await, Err(Error::Unavailable(_))));
+    old.query(sql, &[]).await?;
     Ok(())
 }
 
