@@ -20,7 +20,7 @@ const STEPS: &str = "
     WITH gone AS (
         DELETE FROM sagastream.steps WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM sagastream.steps
-            WHERE state IN ('applied', 'refused', 'blocked', 'undone')
+            WHERE state NOT IN ('calling', 'reversing') AND sweep_at IS NULL
               AND written_at < now() - make_interval(secs => $1)
               AND first_sent_at_ms < (extract(epoch FROM now())::float8 - $1) * 1000
             ORDER BY written_at LIMIT $2 FOR UPDATE SKIP LOCKED))

@@ -3,31 +3,36 @@
 use crate::{Database, Error, Metrics, Result, Transaction, panics};
 use sagastream_proto::Timestamp;
 use sagastream_transport::{Attempt, DeadLetter};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How often a message may fail by itself before it is a dead letter.
 const MAX_ATTEMPTS: usize = 4;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const REMINDER_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Pauses that double.
-pub(crate) struct Backoff(Duration);
+pub(crate) struct Backoff {
+    next: Duration,
+    told_at: Instant,
+}
 
 impl Default for Backoff {
     fn default() -> Self {
-        Self(FIRST_PAUSE)
+        Self { next: FIRST_PAUSE, told_at: Instant::now() }
     }
 }
 
 impl Backoff {
     pub(crate) async fn pause(&mut self, doing: &str, error: &Error) {
-        // An outage is logged while the pauses grow, and not for every second that it lasts.
-        if self.0 < LONGEST_PAUSE {
+        // An outage is logged while the pauses grow, and then now and then.
+        if self.next < LONGEST_PAUSE || self.told_at.elapsed() >= REMINDER_INTERVAL {
+            self.told_at = Instant::now();
             tracing::warn!(%error, "{doing} failed, and will be tried again");
         }
-        tokio::time::sleep(self.0.max(error.wait().unwrap_or_default())).await;
-        self.0 = (self.0 * 2).min(LONGEST_PAUSE);
+        tokio::time::sleep(self.next.max(error.wait().unwrap_or_default())).await;
+        self.next = (self.next * 2).min(LONGEST_PAUSE);
     }
 }
 

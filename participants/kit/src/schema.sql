@@ -29,7 +29,7 @@ CREATE TABLE sagastream.steps (
 
 CREATE INDEX steps_to_sweep ON sagastream.steps (sweep_at) WHERE sweep_at IS NOT NULL;
 CREATE INDEX steps_to_purge ON sagastream.steps (written_at)
-    WHERE state IN ('applied', 'refused', 'blocked', 'undone');
+    WHERE state NOT IN ('calling', 'reversing') AND sweep_at IS NULL;
 
 -- One row: the latest `first_sent_at_ms` of any step that has been purged.
 CREATE TABLE sagastream.purged_steps (

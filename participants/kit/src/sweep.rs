@@ -15,7 +15,8 @@ const TAKE: &str = "
     UPDATE sagastream.steps
     SET sweep_at = now() + CASE WHEN state <> 'watched' THEN interval '5 s'
                                 WHEN age < make_interval(secs => $2)
-                                THEN least(greatest(age / 4, interval '1 s'), interval '1 h') END
+                                THEN least(greatest(age / 4, interval '1 s'), interval '1 h') END,
+        written_at = now()
     FROM (SELECT key, app, now() - to_timestamp(first_sent_at_ms / 1000) AS age FROM sagastream.steps
           WHERE sweep_at < now() AND (not_before > now()) IS NOT TRUE
           ORDER BY sweep_at LIMIT $1 FOR UPDATE SKIP LOCKED) overdue

@@ -19,13 +19,15 @@ async fn wait_until_empty(participant: &Participant, sql: &'static str) -> Resul
 async fn by_default_instances_purge_only_finished_steps_and_events_that_are_30_days_old() -> Result<()> {
     let participant = Participant::new("purge").await?;
     let steps = "
-        INSERT INTO sagastream.steps (key, app, saga_id, state, first_sent_at_ms, protobuf, written_at)
+        INSERT INTO sagastream.steps (key, app, saga_id, state, first_sent_at_ms, protobuf, written_at,
+                                      sweep_at)
         SELECT concat(state, sent, written, n), 'app', concat_ws(' ', state, sent, written), state,
                extract(epoch FROM now() - sent * interval '1 day') * 1000, false,
-               now() - written * interval '1 day'
+               now() - written * interval '1 day',
+               CASE WHEN (state, written) = ('watched', 31) THEN now() + interval '1 h' END
         FROM generate_series(1, 1200) n, (VALUES
             ('applied', 31, 31), ('refused', 31, 31), ('blocked', 31, 31), ('undone', 31, 31),
-            ('calling', 31, 31), ('reversing', 31, 31), ('watched', 31, 31),
+            ('calling', 31, 31), ('reversing', 31, 31), ('watched', 31, 31), ('watched', 62, 32),
             ('applied', 29, 29), ('applied', 31, 1), ('applied', 1, 31)) kinds (state, sent, written)";
     let events = "
         INSERT INTO sagastream.seen_events
