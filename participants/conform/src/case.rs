@@ -24,6 +24,10 @@ impl Case {
         Self { name, is_refused: false, set_up, subject: vec![subject] }
     }
 
+    pub(crate) fn is_race(&self) -> bool {
+        self.subject.iter().any(|command| command.delivery == Delivery::AtOnce)
+    }
+
     /// Whether a correct participant makes the step's effect in it, counting the `do` that ends each case.
     pub(crate) fn applies(&self) -> bool {
         let mut row = Row::absent(self.is_refused);
@@ -42,11 +46,11 @@ pub(crate) fn cell(state: Option<State>, command: Command) -> String {
 
 /// Every case whose commands the step takes.
 pub(crate) fn all(contract: Contract<'_>) -> Vec<Case> {
-    let first_taken = |commands: &[Command]| commands.iter().copied().find(|it| contract.takes(it.intent));
     let mut cases = table(contract);
     cases.extend(old_rows());
-    cases.extend(hard_deliveries(first_taken(&[Command::ASK])));
+    cases.push(aborted(contract.takes(Intent::Ask).then_some(Command::ASK)));
     cases.extend(harmless(contract).into_iter().flat_map(neighbours));
+    cases.extend(races());
     cases.retain(|case| case.set_up.iter().chain(&case.subject).all(|it| contract.takes(it.intent)));
     cases
 }
@@ -84,20 +88,30 @@ fn old_rows() -> Vec<Case> {
     forgotten.map(|command| Case::new(cell(None, command), vec![], command)).chain(reused).collect()
 }
 
-fn hard_deliveries(ask: Option<Command>) -> Vec<Case> {
-    let case = |state, set_up, command: Command, delivery| {
-        let command = command.delivered(delivery);
+fn aborted(ask: Option<Command>) -> Case {
+    let command = Command::DO.delivered(Delivery::Aborted);
+    let mut case = Case::new(cell(None, command), vec![], command);
+    // It follows on the same partition, so a participant that reads the aborted command has done so by then.
+    case.subject.push(ask.unwrap_or(Command::DO));
+    case
+}
+
+fn races() -> Vec<Case> {
+    let race = |state, set_up, command: Command| {
+        let command = command.delivered(Delivery::AtOnce);
         Case::new(cell(state, command), set_up, command)
     };
-    let mut aborted = case(None, vec![], Command::DO, Delivery::Aborted);
-    // It follows on the same partition, so a participant that reads the aborted command has done so by then.
-    aborted.subject.push(ask.unwrap_or(Command::DO));
+    let first = race(None, vec![], Command::DO);
+    // This race matters most, and a missing lock can survive a round by luck.
+    let [second, third] =
+        [2, 3].map(|round| Case { name: format!("{}, round {round}", first.name), ..first.clone() });
     vec![
-        case(None, vec![], Command::DO, Delivery::AtOnce),
-        case(None, vec![], Command::BLOCK, Delivery::AtOnce),
-        case(None, vec![], Command::UNDO, Delivery::AtOnce),
-        case(Some(State::Applied), vec![Command::DO], Command::UNDO, Delivery::AtOnce),
-        aborted,
+        first,
+        second,
+        third,
+        race(None, vec![], Command::BLOCK),
+        race(None, vec![], Command::UNDO),
+        race(Some(State::Applied), vec![Command::DO], Command::UNDO),
     ]
 }
 

@@ -38,6 +38,10 @@ pub(crate) struct Finding {
 }
 
 impl Finding {
+    pub(crate) fn has_failed(&self) -> bool {
+        matches!(self.verdict, Verdict::Failed { .. })
+    }
+
     pub(crate) fn without_sample(case: &Case) -> Self {
         Self {
             name: case.name.clone(),
@@ -79,7 +83,7 @@ impl Report {
     }
 
     pub fn failures(&self) -> usize {
-        self.count(|verdict| matches!(verdict, Verdict::Failed { .. }))
+        self.findings.iter().filter(|finding| finding.has_failed()).count()
     }
 
     /// How many cases were cut short because Kafka did not take a command.

@@ -1,4 +1,4 @@
-//! A whole run: every case, side by side.
+//! A whole run: every case, most of them side by side.
 
 use crate::case::{self, Case};
 use crate::command::Command;
@@ -99,21 +99,30 @@ impl<'a> Trial<'a> {
             if wire.readers == 0 {
                 self.knock(&wire).await?;
             }
-            let runs = self.cases.iter().enumerate().map(|(index, (case, input))| {
-                let session = input.as_ref().map(|input| {
-                    Session::new(self, &wire, self.saga_id(index), input, Row::absent(case.is_refused))
-                });
-                async move {
-                    let Some(session) = session else { return Finding::without_sample(case) };
-                    session.run(case).await
-                }
-            });
-            Ok(Report::new(self.contract, join_all(runs).await, wire.readers))
+            Ok(Report::new(self.contract, self.run_cases(&wire).await, wire.readers))
         };
         tokio::select! {
             report = cases => report,
             never = wire.listen() => match never {},
         }
+    }
+
+    async fn run_cases(&self, wire: &Wire) -> Vec<Finding> {
+        let run = async |index: usize| {
+            let (case, input) = &self.cases[index];
+            let Some(input) = input else { return Finding::without_sample(case) };
+            Session::new(self, wire, self.saga_id(index), input, Row::absent(case.is_refused)).run(case).await
+        };
+        let (races, others): (Vec<_>, Vec<_>) =
+            (0..self.cases.len()).partition(|&index| self.cases[index].0.is_race());
+        let mut findings = join_all(others.into_iter().map(&run)).await;
+        // Copies meet only in instances that have nothing else to do, so races take turns. A participant that
+        // has already failed is spared that, since each turn could cost it a whole timeout.
+        let at_a_time = if findings.iter().any(Finding::has_failed) { races.len().max(1) } else { 1 };
+        for turn in races.chunks(at_a_time) {
+            findings.extend(join_all(turn.iter().copied().map(&run)).await);
+        }
+        findings
     }
 
     /// Kafka does not show every kind of consumer, so this asks. A `do` would wait in the topic, and be applied

@@ -3,13 +3,14 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::future::try_join_all;
 use rdkafka::consumer::{Consumer, StreamConsumer};
+use rdkafka::error::KafkaResult;
 use rdkafka::message::{Header, Message, OwnedHeaders, OwnedMessage};
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 use sagastream_proto::{CONTENT_TYPE_HEADER, Envelope, partition_for, topics};
 use sagastream_transport::{KafkaSettings, Quiet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
@@ -73,11 +74,22 @@ impl Wire {
             }
         }
         // An assignment at `End` is resolved later, and could miss the first answers.
-        let ends = self.consumer.offsets_for_times(ends, PATIENCE);
-        self.consumer.assign(&ends.with_context(|| format!("cannot read {}", self.replies_topic))?)?;
+        let ends = self.resolve(&ends).with_context(|| format!("cannot read {}", self.replies_topic))?;
+        self.consumer.assign(&ends)?;
         self.partitions = partitions(&self.commands_topic) as u32;
         self.readers = self.count_readers();
         Ok(())
+    }
+
+    /// A topic that was just created is listed a moment before its leaders serve it.
+    fn resolve(&self, ends: &TopicPartitionList) -> KafkaResult<TopicPartitionList> {
+        let began = Instant::now();
+        loop {
+            match self.consumer.offsets_for_times(ends.clone(), PATIENCE) {
+                Err(_) if began.elapsed() < PATIENCE => std::thread::sleep(Duration::from_millis(100)),
+                resolved => return resolved,
+            }
+        }
     }
 
     fn count_readers(&self) -> usize {
