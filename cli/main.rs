@@ -1,6 +1,8 @@
 //! The `sagastream` command.
 
+mod bridge;
 mod check;
+mod conform;
 mod demo;
 mod graph;
 mod init;
@@ -19,7 +21,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(version, after_help = "Example:\n  sagastream init order.toml && sagastream check order.toml")]
 enum Verb {
+    Bridge(bridge::Args),
     Check(check::Args),
+    Conform(conform::Args),
     Demo(demo::Args),
     Graph(graph::Args),
     Init(init::Args),
@@ -30,7 +34,9 @@ enum Verb {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let ended = match Verb::parse() {
+        Verb::Bridge(args) => bridge::run(args).await,
         Verb::Check(args) => check::run(&args),
+        Verb::Conform(args) => conform::run(args).await,
         Verb::Demo(args) => demo::run(args).await,
         Verb::Graph(args) => graph::run(&args),
         Verb::Init(args) => init::run(&args),
