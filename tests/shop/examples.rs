@@ -135,7 +135,7 @@ async fn a_refused_shipment_parks_the_order_and_its_cancel_is_refused(mall: &Mal
     let mut order = mall.order(FIVE, GOOD_CARD, &[Confirmed]);
     order.choices["shipTo"]["country"] = "AQ".into();
     let it = mall.place(order).await?;
-    parks(&it, "answered ShipmentRefused").await?;
+    parks(&it, "answered ShipmentRefused: nothing is shipped to AQ").await?;
 
     assert_eq!(it.cancel().await?, 202);
     let shown = it.sees(Role::Orders, "/orders/{id}", "/cancel", "REFUSED").await?;

@@ -78,6 +78,11 @@ pub(crate) enum Event {
         operation: Operation,
         note: Box<Note>,
     },
+    /// A refusal that cannot turn the saga back, so that nothing else keeps its reason.
+    Refused {
+        step: u8,
+        reason: Box<str>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -64,11 +64,17 @@ impl<'a> Narrator<'a> {
         [self.event(entry)].into_iter().chain(acts).collect::<Vec<_>>().join("; ")
     }
 
+    fn answered(self, step: u8, answer: Answer) -> String {
+        format!("{} answered {}", self.participant(step), self.reply(step, answer))
+    }
+
     fn event(self, entry: &Entry) -> String {
         match entry.event {
             Event::Started => "started".into(),
-            Event::Answered { step, answer } => {
-                format!("{} answered {}", self.participant(step), self.reply(step, answer))
+            Event::Answered { step, answer } => self.answered(step, answer),
+            Event::Refused { step, ref reason } if reason.is_empty() => self.answered(step, Answer::Refusal),
+            Event::Refused { step, ref reason } => {
+                format!("{}: {reason}", self.answered(step, Answer::Refusal))
             }
             Event::Ignored { step, answer, why } => ignored(self.reply(step, answer), why),
             Event::IgnoredStranger => "ignored a reply: its causationId is no command of this saga".into(),

@@ -2,9 +2,11 @@
 
 use super::answer::{self, Heard};
 use super::turn::{Context, Turn};
-use crate::history::{Event, Misfit};
+use crate::definition::Answer;
+use crate::history::{Event, Misfit, cut_reason};
 use crate::message_id::MessageIds;
 use crate::plan::Plan;
+use crate::saga::Direction;
 use crate::{Applied, Effects, Rejection, Saga, Tally};
 use sagastream_proto::Envelope;
 
@@ -28,12 +30,15 @@ pub(super) fn apply(
     Turn::take(context, plan, saga, |turn| {
         let event = match matched {
             Match::Heard(heard @ Heard { step, answer, .. }) => match answer::take(turn, heard) {
+                Ok(()) if answer == Answer::Refusal && turn.saga.direction == Direction::Committed => {
+                    Event::Refused { step, reason: cut_reason(reply) }
+                }
                 Ok(()) => Event::Answered { step, answer },
                 Err(why) => Event::Ignored { step, answer, why },
             },
             Match::Ignored(event) => event,
         };
-        if !matches!(event, Event::Answered { .. }) {
+        if !matches!(event, Event::Answered { .. } | Event::Refused { .. }) {
             turn.tally(Tally::ReplyIgnored);
         }
         turn.conclude(event);
