@@ -2,12 +2,10 @@
 
 use anyhow::Context;
 use sagastream_bridge::Bridge;
-use sagastream_kit::CancellationToken;
-use sagastream_transport::{KafkaSettings, telemetry};
+use sagastream_transport::{KafkaSettings, stop_on_signal, telemetry};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 
 /// Carry out a saga's steps by calling an existing HTTP API
 #[derive(clap::Args)]
@@ -37,12 +35,5 @@ pub(crate) async fn run(Args { file, database, brokers, listen, check }: Args) -
     };
     telemetry::init_logs();
     let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let stop = CancellationToken::new();
-    let stop_on_signal = stop.clone();
-    tokio::spawn(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        stop_on_signal.cancel();
-    });
-    bridge.run(KafkaSettings::new(brokers), &database, listener, stop).await
+    bridge.run(KafkaSettings::new(brokers), &database, listener, stop_on_signal()?).await
 }

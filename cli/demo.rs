@@ -11,7 +11,6 @@ use sagastream_transport::{KafkaSettings, ensure_topics};
 use screen::{Task, say};
 use std::path::PathBuf;
 use std::time::Duration;
-use tokio::signal::unix::{SignalKind, signal};
 
 const ORDER_SAGA: &str = include_str!("../topology/sagas/order.toml");
 const PAYMENT_FIRST: &str = include_str!("../topology/sagas/payment-first.toml");
@@ -41,16 +40,15 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let mut signalled = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+    let stop = sagastream_transport::stop_on_signal()?;
     let mut stack = tokio::select! {
         stack = perform(&args) => stack?,
-        () = signalled() => bail!("interrupted: everything is stopped"),
+        () = stop.cancelled() => bail!("interrupted: everything is stopped"),
     };
     if args.keep {
         say(report::invitation(&stack.shop, stack.postgres.as_ref(), &stack.folder.logs()?));
         let kept = stack.shop.supervise(std::future::pending());
-        tokio::select! { crash = kept => crash?, () = signalled() => {} }
+        tokio::select! { crash = kept => crash?, () = stop.cancelled() => {} }
     }
     stack.shop.stop().await?;
     drop((stack.kafka, stack.postgres, stack.folder));

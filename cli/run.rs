@@ -4,12 +4,11 @@ use crate::saga_file;
 use anyhow::Context;
 use sagastream_processor::{Processor, Sagas, Settings};
 use sagastream_topology::{Definition, Machine};
-use sagastream_transport::{KafkaSettings, telemetry};
+use sagastream_transport::{KafkaSettings, stop_on_signal, telemetry};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 
 /// Run sagas. To scale, start more instances with the same --app
 #[derive(clap::Args)]
@@ -45,12 +44,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let settings = Settings { app, kafka: KafkaSettings::new(brokers), state_dir, accept_lost_input };
     let processor = Arc::new(Processor::start(settings, sagas).await?);
     tracing::info!("serving http://{}", listener.local_addr()?);
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = stop_on_signal()?;
     tokio::select! {
         served = axum::serve(listener, sagastream_console::router(Arc::clone(&processor))) => served?,
         () = processor.stopping() => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = stop.cancelled() => {}
     }
     Ok(processor.stop()?)
 }

@@ -4,6 +4,7 @@ mod dead_letter;
 mod headers;
 mod quiet;
 mod settings;
+mod signals;
 pub mod telemetry;
 mod topics;
 
@@ -11,4 +12,5 @@ pub use dead_letter::{Attempt, DeadLetter, Origin};
 pub use headers::{encoding_of, header};
 pub use quiet::{Quiet, log_client_error};
 pub use settings::{KafkaSettings, MAX_RECORD_BYTES};
+pub use signals::stop_on_signal;
 pub use topics::{DEFAULT_PARTITIONS, Topic, TopicError, ensure_topics};

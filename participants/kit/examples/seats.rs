@@ -38,8 +38,6 @@ async fn main() -> Result<()> {
         return Err(Error::failed("usage: seats BROKERS DATABASE_URL"));
     };
     let database = Database::open(url, &[SCHEMA]).await?;
-    let stop = CancellationToken::new();
-    let guard = stop.clone().drop_guard();
-    tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| drop(guard)) });
+    let stop = stop_on_signal().map_err(Error::failed)?;
     Service::new("seats", KafkaSettings::new(brokers), database).step(Book).run(stop).await
 }

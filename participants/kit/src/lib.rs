@@ -79,7 +79,7 @@ pub use metrics::Metrics;
 pub use outbox::{Event, Start};
 pub use outside::{Found, OutsideStep};
 pub use sagastream_proto::Encoding;
-pub use sagastream_transport::KafkaSettings;
+pub use sagastream_transport::{KafkaSettings, stop_on_signal};
 pub use service::{Readiness, Service};
 pub use step::{BatchStep, Outcome, Step, Types};
 pub use tokio_postgres::Row;

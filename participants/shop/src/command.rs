@@ -7,7 +7,6 @@ use clap::{Args, Parser};
 use sagastream_kit::{CancellationToken, Database, KafkaSettings, Service};
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use tokio::signal::unix::{SignalKind, signal};
 
 /// Runs one process of the reference shop.
 #[derive(Debug, Parser)]
@@ -114,17 +113,7 @@ impl Command {
     pub fn run(self) -> Result<()> {
         // The work is in Postgres and Kafka. More threads here would only wake each other.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let result = runtime.block_on(async {
-            let (mut terminate, mut interrupt) =
-                (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-            let stop = CancellationToken::new();
-            let stop_on_signal = stop.clone().drop_guard();
-            tokio::spawn(async move {
-                tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-                drop(stop_on_signal);
-            });
-            self.serve(stop).await
-        });
+        let result = runtime.block_on(async { self.serve(sagastream_kit::stop_on_signal()?).await });
         // A Kafka client may still be waiting for a broker that is away.
         runtime.shutdown_background();
         result
