@@ -10,8 +10,11 @@ const REFRESH_MS = 1000;
 let shown = null;
 let events = null;
 
-async function call(method, path, body) {
-  const answer = await fetch(path, { method, body: JSON.stringify(body) });
+// The last order that was sent and not accepted. It may have been taken, so it is sent again under its key.
+let unanswered = null;
+
+async function call(method, path, body, headers) {
+  const answer = await fetch(path, { method, headers, body: JSON.stringify(body) });
   const json = await answer.json();
   if (!answer.ok) throw new Error(json.error);
   return json;
@@ -34,6 +37,18 @@ function on(element, type, action) {
   });
 }
 
+// For a form whose every submission counts: a double click is one, and so is a press while one is under way.
+function onSubmit(form, action) {
+  const button = $("button", form);
+  let busy = false;
+  button.addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
+  on(form, "submit", async () => {
+    if (busy) return;
+    busy = true;
+    await action().finally(() => (busy = false));
+  });
+}
+
 function copies(template, list, fill) {
   return list.map((item) => {
     const copy = $(template).content.cloneNode(true);
@@ -42,7 +57,11 @@ function copies(template, list, fill) {
   });
 }
 
-const total = (order) => `${order.amount.toLocaleString()} ${order.currency}`;
+// An amount is in the currency's smallest unit.
+function total({ amount, currency }) {
+  const money = new Intl.NumberFormat(undefined, { style: "currency", currency, currencyDisplay: "code" });
+  return money.format(amount / 10 ** money.resolvedOptions().maximumFractionDigits);
+}
 
 function showStatus(element, { status }) {
   element.textContent = status;
@@ -130,7 +149,7 @@ async function setFaults() {
   showFaults(await call("PUT", "/page/faults", { ...switches, delayMs: Number(faults.elements.delayMs.value) }));
 }
 
-on(basket, "submit", async () => {
+onSubmit(basket, async () => {
   const field = (name) => basket.elements[name].value.trim();
   const items = [{ sku: field("sku"), qty: Number(field("qty")) }];
   const order = { customerId: field("customer"), card: field("card"), saga: field("saga"), items };
@@ -138,10 +157,13 @@ on(basket, "submit", async () => {
     order.phone = field("phone") || undefined;
     order.shipTo = { address: field("address"), country: field("country").toUpperCase() };
   }
-  location.hash = (await call("POST", "/orders", order)).orderId;
+  const text = JSON.stringify(order);
+  if (unanswered?.text !== text) unanswered = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  location.hash = (await call("POST", "/orders", order, { "Idempotency-Key": unanswered.key })).orderId;
+  unanswered = null;
 });
 on($("#cancel"), "click", () => call("POST", `/orders/${shown}/cancel`));
-on(password, "submit", async () => {
+onSubmit(password, async () => {
   await call("POST", `/orders/${shown}/password`, { password: password.elements.password.value });
   password.reset();
 });
