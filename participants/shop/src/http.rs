@@ -50,8 +50,15 @@ pub(crate) async fn serve(routes: Router, listen: SocketAddr, stop: Cancellation
 
 /// Browsers post from any site without asking, and say so in a header.
 async fn refuse_writes_from_other_sites(request: Request, next: Next) -> Answer<Response> {
-    let site = request.headers().get("sec-fetch-site");
-    if !request.method().is_safe() && site.is_some_and(|site| site != "same-origin" && site != "none") {
+    let headers = request.headers();
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let is_from_another_site = match (text("sec-fetch-site"), text("origin")) {
+        (Some(site), _) => !matches!(site, "same-origin" | "none"),
+        // Over plain HTTP that header goes only to localhost and loopback addresses.
+        (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host) != text("host"),
+        (None, None) => false,
+    };
+    if !request.method().is_safe() && is_from_another_site {
         return Err(Problem::new(StatusCode::FORBIDDEN, "a page of another site may not send this request"));
     }
     Ok(next.run(request).await)

@@ -66,8 +66,15 @@ async fn an_order_is_taken_once_while_kafka_is_down_and_keeps_its_prices() -> Re
         let body: Value = answer.json().await?;
         assert!(body["error"].as_str().unwrap().contains(cause), "{path}: {body}");
     }
-    let from_a_page = orders.request(Method::POST, "/orders").header("Sec-Fetch-Site", "cross-site");
-    assert_eq!(from_a_page.send().await?.status(), 403);
+    for (header, value, status) in [
+        ("Sec-Fetch-Site", "cross-site", 403),
+        ("Origin", "http://other.example", 403),
+        ("Origin", "null", 403),
+        ("Origin", &orders.url, 404),
+    ] {
+        let from_a_page = orders.request(Method::POST, "/orders/999/cancel").header(header, value);
+        assert_eq!(from_a_page.send().await?.status(), status, "{value}");
+    }
     tokio::try_join!(orders.stop(), twin.stop())?;
 
     let orders = start(SERVERS.kafka.brokers()).await?;
