@@ -5,6 +5,7 @@ use crate::file::{Flaw, Purpose, RequestTable, Texts, flaw};
 use crate::request::{Request, climbs};
 use crate::secrets::Secrets;
 use crate::template::{Escape, Piece, Placeholder, Source, Template, Token, tokens};
+use percent_encoding::percent_decode_str;
 use reqwest::header::HeaderName;
 use reqwest::{Method, Url};
 use std::ops::Range;
@@ -88,7 +89,10 @@ impl Reader<'_> {
         let is_token = |part: &&str| part.len() >= 16;
         let parts = url.path().split('/').chain(url.query().unwrap_or_default().split(['&', '=']));
         let parts = parts.chain([url.username()]).filter(is_token).chain(url.password());
-        parts.for_each(|part| self.secrets.add(part));
+        for part in parts {
+            self.secrets.add(part);
+            self.secrets.add(&percent_decode_str(part).decode_utf8_lossy());
+        }
     }
 
     fn header(&mut self, name: &str, value: &Spanned<String>) -> Result<(HeaderName, Template), Flaw> {

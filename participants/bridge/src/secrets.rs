@@ -12,8 +12,12 @@ pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
     pub(crate) fn add(&mut self, secret: &str) {
-        let forms = [Escape::Query, Escape::JsonText].map(|escape| escape.apply(secret));
-        self.0.extend(forms.into_iter().flatten().chain([secret.to_owned()]));
+        // Of `Bearer TOKEN`, an API quotes the token alone.
+        let token = secret.split_once(' ').map(|(_, token)| token.trim());
+        for secret in token.filter(|token| token.len() >= TELLING_BYTES).into_iter().chain([secret]) {
+            let forms = [Escape::Query, Escape::JsonText].map(|escape| escape.apply(secret));
+            self.0.extend(forms.into_iter().flatten().chain([secret.to_owned()]));
+        }
         self.0.sort_by_key(|form| Reverse(form.len()));
     }
 

@@ -68,7 +68,7 @@ async fn answer(State(books): State<Arc<Mutex<Books>>>, request: Request) -> Res
     match fault {
         Some(Fault::Status(code)) => return (status(code), [("location", "/moved")]).into_response(),
         Some(Fault::Echo(code)) => {
-            let token = seen.headers["authorization"].to_str().unwrap();
+            let token = seen.headers["authorization"].to_str().unwrap().trim_start_matches("Bearer ");
             return (status(code), Json(json!({ "id": token, "error": format!("bad: {token}") })))
                 .into_response();
         }

@@ -143,7 +143,7 @@ async fn a_void_bars_a_key_or_finds_its_effect_and_a_settled_step_can_be_undone(
 async fn a_secret_stays_out_of_logs_replies_and_dead_letters() -> Result<()> {
     let file = without_look_up().replace("/cancel", "/cancel?token=${env.TICKETS_TOKEN}");
     let mut rig = Rig::start("secret", &file, &[Fault::Echo(422)]).await?;
-    assert_eq!(rig.exchange("a", Do, json!({})).await?["reason"], "the API answered 422: bad: Bearer ***");
+    assert_eq!(rig.exchange("a", Do, json!({})).await?["reason"], "the API answered 422: bad: ***");
     for (saga, fault, error) in [
         ("c", Fault::Echo(200), "`id` holds a secret"),
         ("d", Fault::Echo(404), "answered 404"),
@@ -161,6 +161,18 @@ async fn a_secret_stays_out_of_logs_replies_and_dead_letters() -> Result<()> {
     let log = std::fs::read_to_string(SERVERS.log.path())?;
     assert!(log.contains("the `undo` of repairs/b/ticket") && log.contains("timed out"));
     assert!(!log.contains("t0ken") && !json!(rig.heard).to_string().contains("t0ken"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_token_that_is_only_a_part_of_its_variable_stays_out_of_a_reason() -> Result<()> {
+    let in_a_header = EXAMPLE.replace("Bearer ${env.TICKETS_TOKEN}", "${env.TICKETS_AUTHORIZATION}");
+    // The header is only what the API echoes here. The bridge knows the token from the URL alone.
+    let in_a_url = EXAMPLE.replace("${env.TICKETS_TOKEN}", TOKEN).replace("TICKETS_URL", "TICKETS_HOOK");
+    for (name, file) in [("header", in_a_header), ("hook", in_a_url)] {
+        let mut rig = Rig::start(name, &file, &[Fault::Echo(422)]).await?;
+        assert_eq!(rig.exchange("a", Do, json!({})).await?["reason"], "the API answered 422: bad: ***");
+    }
     Ok(())
 }
 

@@ -56,6 +56,8 @@ pub(crate) fn read(folder: &Path, saga: &str, file: &str, url: &str) -> Result<B
     Bridge::read(&folder.join("bridge.toml"), &|name| match name {
         "TICKETS_URL" => Some(url.into()),
         "TICKETS_TOKEN" => Some(format!("{TOKEN}\n")),
+        "TICKETS_AUTHORIZATION" => Some(format!("Bearer {TOKEN}")),
+        "TICKETS_HOOK" => Some(format!("{url}/hooks/{}", TOKEN.replace('/', "%2F"))),
         _ => None,
     })
 }
