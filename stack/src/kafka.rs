@@ -1,6 +1,7 @@
 //! One Apache Kafka node in KRaft mode.
 
-use crate::{DataFolder, PATIENCE, Port, Process, Proxy, jars};
+use crate::quorum::{Node, Quorum};
+use crate::{DataFolder, PATIENCE, Process, Proxy, jars};
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -26,12 +27,11 @@ impl Lifespan {
 }
 
 /// A broker on loopback, which creates no topic by itself. It comes from `KAFKA_HOME`, or else release
-/// `KAFKA_VERSION` is fetched once through Maven. A data folder holds at most one.
+/// `KAFKA_VERSION` is fetched once through Maven. A data folder holds at most one cluster.
 #[derive(Debug)]
 pub struct Kafka {
     process: Process,
-    port: Port,
-    _other_ports: Vec<Port>,
+    node: Node,
 }
 
 impl Kafka {
@@ -46,45 +46,53 @@ impl Kafka {
     }
 
     pub async fn start_for(folder: &DataFolder, lifespan: Lifespan) -> Result<Self> {
-        Self::launch(folder, lifespan, None).await
+        let node = Node::claim(1)?;
+        let quorum = Quorum::of([&node]);
+        Self::launch(folder, lifespan, node, &quorum).await
     }
 
     /// Starts a broker with a second way in. A client that is given the proxy's address talks only
     /// through the proxy. One that is given [`Kafka::brokers`], and the broker itself, never do.
     pub async fn start_with_proxy(folder: &DataFolder, lifespan: Lifespan) -> Result<(Self, Proxy)> {
-        let listener = Port::claim()?;
-        let proxy = Proxy::for_kafka(listener.address()).await?;
-        Ok((Self::launch(folder, lifespan, Some((listener, &proxy))).await?, proxy))
+        let mut node = Node::claim(1)?;
+        let proxy = node.add_proxy().await?;
+        let quorum = Quorum::of([&node]);
+        Ok((Self::launch(folder, lifespan, node, &quorum).await?, proxy))
     }
 
-    async fn launch(
-        folder: &DataFolder,
-        lifespan: Lifespan,
-        proxied: Option<(Port, &Proxy)>,
-    ) -> Result<Self> {
-        let libs = jars::locate(folder).await?;
-        let home = folder.subfolder("kafka")?;
-        let (port, controller) = (Port::claim()?, Port::claim()?);
-        fs::write(home.join("server.properties"), properties(&port, &controller, proxied.as_ref()))?;
+    /// Starts a cluster of three, each a broker and a controller, and each with a proxy as in
+    /// [`Kafka::start_with_proxy`]. Kafka's own topics have three replicas, and need two in sync.
+    pub async fn start_three(folder: &DataFolder, lifespan: Lifespan) -> Result<[(Self, Proxy); 3]> {
+        let nodes = [Node::claim(1)?, Node::claim(2)?, Node::claim(3)?];
+        let quorum = Quorum::of(&nodes);
+        let [first, second, third] = nodes.map(async |mut node| {
+            let proxy = node.add_proxy().await?;
+            anyhow::Ok((Self::launch(folder, lifespan, node, &quorum).await?, proxy))
+        });
+        Ok(tokio::try_join!(first, second, third)?.into())
+    }
 
-        // Kafka reads 22 characters as the base64 of a UUID, and takes a leading `-` for a flag.
-        let cluster_id = format!("{}A", &uuid::Uuid::new_v4().simple().to_string()[..21]);
+    async fn launch(folder: &DataFolder, lifespan: Lifespan, node: Node, quorum: &Quorum) -> Result<Self> {
+        let libs = jars::locate(folder).await?;
+        let name = if quorum.is_alone() { "kafka".into() } else { format!("kafka-{}", node.id) };
+        let home = folder.subfolder(&name)?;
+        fs::write(home.join("server.properties"), node.properties(quorum))?;
+
         let mut format = java(&libs, &home, Lifespan::Brief);
-        format.args(["kafka.tools.StorageTool", "format", "-t", &cluster_id, "-c", "server.properties"]);
-        let formatting = Process::spawn(folder, "kafka-format", format);
+        format.args(["kafka.tools.StorageTool", "format", "-t", &quorum.id, "-c", "server.properties"]);
+        let formatting = Process::spawn(folder, &format!("{name}-format"), format);
         formatting.context("Apache Kafka needs Java 17 or later")?.succeed(PATIENCE).await?;
 
         let mut broker = java(&libs, &home, lifespan);
         broker.args(["kafka.Kafka", "server.properties"]);
-        let _other_ports = proxied.map(|(listener, _)| listener).into_iter().chain([controller]).collect();
-        let mut kafka = Self { process: Process::spawn(folder, "kafka", broker)?, port, _other_ports };
+        let mut kafka = Self { process: Process::spawn(folder, &name, broker)?, node };
         kafka.wait_until_ready().await?;
         Ok(kafka)
     }
 
     /// `HOST:PORT`, for `bootstrap.servers`.
     pub fn brokers(&self) -> String {
-        self.port.address().to_string()
+        self.node.address().to_string()
     }
 
     /// As `kill -9`. The restart that follows waits out the dead broker's session, about 9 s.
@@ -109,25 +117,9 @@ impl Kafka {
 
     /// A broker opens its listener only once the controller has unfenced it.
     async fn wait_until_ready(&mut self) -> Result<()> {
-        let address = self.port.address();
+        let address = self.node.address();
         self.process.wait_until_ready(async move || TcpStream::connect(address).await.is_ok()).await
     }
-}
-
-fn properties(port: &Port, controller: &Port, proxied: Option<&(Port, &Proxy)>) -> String {
-    let (broker, controller) = (port.address(), controller.address());
-    let direct = format!("PLAINTEXT://{broker},CONTROLLER://{controller}");
-    let (bound, advertised) = match proxied {
-        Some((listener, proxy)) => (
-            format!("{direct},PROXIED://{}", listener.address()),
-            format!("{direct},PROXIED://{}", proxy.address()),
-        ),
-        None => (direct.clone(), direct),
-    };
-    format!(
-        "{}listeners={bound}\nadvertised.listeners={advertised}\ncontroller.quorum.voters=1@{controller}\n",
-        include_str!("server.properties")
-    )
 }
 
 fn java(libs: &Path, home: &Path, lifespan: Lifespan) -> Command {

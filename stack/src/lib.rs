@@ -23,6 +23,7 @@ mod port;
 mod postgres;
 mod process;
 mod proxy;
+mod quorum;
 mod saga;
 mod shop;
 mod tether;

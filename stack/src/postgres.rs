@@ -3,13 +3,14 @@
 use crate::process::Signals;
 use crate::{DataFolder, DatabaseServer, PATIENCE, Port, Process};
 use anyhow::{Context, Result};
-use nix::sys::signal::Signal;
-use nix::unistd::{Uid, User};
+use nix::sys::signal::{self, Signal};
+use nix::unistd::{Pid, Uid, User};
 use std::io::Write;
 use std::os::unix::fs::{OpenOptionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 use std::{env, fs};
 
 /// SIGINT is a fast shutdown. SIGQUIT is a crash, with recovery at the next start: unlike SIGKILL it
@@ -67,6 +68,25 @@ impl Postgres {
     /// A crash: no checkpoint, and every connection is cut.
     pub fn kill(&mut self) {
         self.process.kill();
+    }
+
+    /// Stops every process of the server with SIGSTOP, and lets them go on after `pause`.
+    pub async fn freeze(&mut self, pause: Duration) -> Result<()> {
+        let client = self.server.connect().await?;
+        // Each backend is in a process group of its own. While their parent is stopped none is born, and
+        // none gives up its id.
+        self.process.signal(Signal::SIGSTOP);
+        let children = client.query("SELECT pid FROM pg_stat_activity", &[]).await;
+        let signal_all = |signal| {
+            for child in children.iter().flatten() {
+                let _ = signal::kill(Pid::from_raw(child.get(0)), signal);
+            }
+        };
+        signal_all(Signal::SIGSTOP);
+        tokio::time::sleep(pause).await;
+        signal_all(Signal::SIGCONT);
+        self.process.signal(Signal::SIGCONT);
+        children.map(drop).context("cannot list Postgres's processes")
     }
 
     /// A clean shutdown.

@@ -146,7 +146,7 @@ impl Shop {
         let http = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(30)).build()?;
         let mut shop = Self { processes: BTreeMap::new(), ports, plan, home, http };
         for &role in roles {
-            let process = Process::spawn(folder, role.name(), shop.command(role, &shop.ports[&role]))?;
+            let process = Process::spawn(folder, role.name(), shop.command(role, &shop.ports[&role], STATE))?;
             shop.processes.insert(role, process);
         }
         for &role in roles {
@@ -195,9 +195,21 @@ impl Shop {
 
     /// Starts one more instance of a service, which is the caller's to keep, and returns once it is ready.
     pub async fn start_twin(&self, folder: &DataFolder, role: Role, port: &Port) -> Result<Process> {
-        let mut twin = Process::spawn(folder, &format!("{}-twin", role.name()), self.command(role, port))?;
+        let name = format!("{}-twin", role.name());
+        let mut twin = Process::spawn(folder, &name, self.command(role, port, &name))?;
         twin.wait_until_ready(self.readiness(port)).await?;
         Ok(twin)
+    }
+
+    /// Starts one more processor, which is the caller's to keep, and doesn't wait for it to be ready. Also
+    /// returns its state folder.
+    pub fn add_processor(&self, folder: &DataFolder, name: &str, port: &Port) -> Result<(Process, PathBuf)> {
+        Ok((Process::spawn(folder, name, self.command(Role::Processor, port, name))?, self.home.join(name)))
+    }
+
+    /// Hands a process over to the caller. The shop still keeps its port.
+    pub fn detach(&mut self, role: Role) -> Process {
+        self.processes.remove(&role).expect("every role has a process")
     }
 
     /// Replaces the order saga's file, and starts the processor again on the new one.
@@ -251,13 +263,13 @@ impl Shop {
         Ok(())
     }
 
-    fn command(&self, role: Role, port: &Port) -> Command {
+    fn command(&self, role: Role, port: &Port, state_dir: &str) -> Command {
         let plan = &self.plan;
         let mut command = Command::new(if role == Role::Processor { &plan.sagastream } else { &plan.shop });
         let (app, gateway) = (plan.app(), self.url(Role::GatewaySimulator));
         let encoding = if plan.encoding == Encoding::Protobuf { "protobuf" } else { "json" };
         command.current_dir(&self.home).args::<&[&str], _>(&match role {
-            Role::Processor => vec!["run", SAGA, "--app", &app, "--state-dir", STATE],
+            Role::Processor => vec!["run", SAGA, "--app", &app, "--state-dir", state_dir],
             Role::Orders => vec![role.name(), "--app", &app, "--encoding", encoding],
             Role::Inventory | Role::Shipping | Role::Loyalty | Role::Notifications => vec![role.name()],
             Role::Payment => vec![role.name(), "--gateway", &gateway],

@@ -16,6 +16,10 @@ pub struct Audit {
     pub findings: Vec<Finding>,
     /// How many accepted orders ended in each way.
     pub endings: BTreeMap<Ending, usize>,
+    /// How many orders could be confirmed and were not cancelled by their customers.
+    pub confirmable: usize,
+    /// How many of those were confirmed.
+    pub confirmable_confirmed: usize,
     /// The ledger's charges less its refunds, in the smallest unit of [`CURRENCY`].
     pub net_charged: i64,
     /// How many refunds the ledger has.
@@ -37,10 +41,13 @@ pub fn audit(catalogue: &Catalogue, accepted: &[Accepted], books: &Books) -> Aud
     let mut confirmed_lines = Vec::new();
     for Accepted { order_id: id, order, cancel, .. } in accepted {
         let mut case = Case { id: *id, order, cancel: *cancel, books, findings: &mut audit.findings };
+        let confirmable = order.should_end.contains(&Ending::Confirmed) && cancel.is_none();
+        audit.confirmable += usize::from(confirmable);
         if !known.insert(id) {
             case.report(Fault::Lost, "is the id of two accepted orders".into());
         } else if let Some(ending) = case.check(catalogue) {
             *audit.endings.entry(ending).or_default() += 1;
+            audit.confirmable_confirmed += usize::from(confirmable && ending == Ending::Confirmed);
             confirmed_lines.extend(order.items.iter().filter(|_| ending == Ending::Confirmed));
         }
     }

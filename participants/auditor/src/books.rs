@@ -85,10 +85,15 @@ impl Books {
     /// for abandoned orders. If the shop stops short of that, they are read as they are, and their audit
     /// says what is wrong.
     pub async fn read_settled(access: &Access) -> Result<Self> {
+        Self::read_settled_or_stalled(access, STALL_LIMIT).await
+    }
+
+    /// As [`Books::read_settled`], for a shop that has stopped short once it gets no nearer for `stall`.
+    pub async fn read_settled_or_stalled(access: &Access, stall: Duration) -> Result<Self> {
         let (orders, inventory) =
             (connect(&access.orders_database).await?, connect(&access.inventory_database).await?);
         let (mut least, mut since) = (i64::MAX, Instant::now());
-        while since.elapsed() < STALL_LIMIT {
+        while since.elapsed() < stall {
             let unsettled = "SELECT count(*) FILTER (WHERE status = 'PENDING'
                                                         OR (status, cancel) = ('CONFIRMED', 'REQUESTED')),
                                     coalesce(array_agg(id) FILTER (WHERE status = 'ABANDONED'), '{}')

@@ -10,6 +10,7 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
+use tokio_postgres::{Client, Row, Statement};
 
 /// Stays under the usual limit of 1,024 open files. An order's wait for a connection counts in its latency.
 const MAX_CONNECTIONS: usize = 512;
@@ -18,6 +19,8 @@ const MAX_CONNECTIONS: usize = 512;
 /// a shop that is behind.
 const LOOK_PAUSE: Duration = Duration::from_millis(5);
 const LOOK_PAUSE_AN_ORDER: Duration = Duration::from_micros(50);
+
+const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 
 /// How far a load has come, for a future that runs beside it.
 #[derive(Debug, Default)]
@@ -95,10 +98,7 @@ async fn watch(
     mut answers: mpsc::UnboundedReceiver<Answer>,
     progress: &Progress,
 ) -> Result<Run> {
-    let orders = connect(database).await?;
-    // The look is planned once. The table starts empty, and a plan made then would go on scanning all of it.
-    orders.batch_execute("SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off").await?;
-    let look = orders.prepare("SELECT id FROM orders WHERE id = ANY($1) AND status <> 'PENDING'").await?;
+    let mut lookout = Lookout::connect(database).await?;
     let (mut accepted, mut samples, mut open) = (Vec::new(), Vec::new(), HashMap::new());
     let mut last_sign_of_life = Instant::now();
     while !(answers.is_closed() && answers.is_empty() && open.is_empty()) {
@@ -112,7 +112,7 @@ async fn watch(
             accepted.push(order);
         }
         let ids: Vec<i64> = open.keys().copied().collect();
-        for row in orders.query(&look, &[&ids]).await? {
+        for row in lookout.ended(database, &ids).await? {
             last_sign_of_life = Instant::now();
             samples.extend(open.remove(&row.get(0)).map(|due| last_sign_of_life - due));
         }
@@ -126,4 +126,34 @@ async fn watch(
         );
     }
     Ok(Run { accepted, latencies: Latencies::new(samples) })
+}
+
+/// A connection to the orders database, which is made again if it is lost.
+struct Lookout {
+    orders: Client,
+    look: Statement,
+}
+
+impl Lookout {
+    async fn connect(database: &str) -> Result<Self> {
+        let orders = connect(database).await?;
+        // The look is planned once. The table starts empty, and a plan made then would go on scanning all of it.
+        orders.batch_execute("SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off").await?;
+        let look = orders.prepare("SELECT id FROM orders WHERE id = ANY($1) AND status <> 'PENDING'").await?;
+        Ok(Self { orders, look })
+    }
+
+    /// Those of the orders that have ended.
+    async fn ended(&mut self, database: &str, ids: &[i64]) -> Result<Vec<Row>> {
+        let started = Instant::now();
+        loop {
+            match self.orders.query(&self.look, &[&ids]).await {
+                Err(_) if started.elapsed() < STALL_LIMIT => sleep(RECONNECT_PAUSE).await,
+                rows => return Ok(rows?),
+            }
+            if let Ok(again) = Self::connect(database).await {
+                *self = again;
+            }
+        }
+    }
 }

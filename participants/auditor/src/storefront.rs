@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 /// How long a request is sent again while the order service, or its database, is away.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-const RETRY_PAUSE: Duration = Duration::from_millis(100);
+const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(100);
+const MAX_RETRY_PAUSE: Duration = Duration::from_millis(800);
 
 /// A client of one shop. Clones share their connections.
 #[derive(Clone, Debug)]
@@ -78,12 +79,13 @@ impl Storefront {
 
 /// Sends a request until there is an answer that trying again would not change.
 async fn insist(request: impl Fn() -> RequestBuilder) -> Result<(StatusCode, String)> {
-    let started = Instant::now();
+    let (started, mut pause) = (Instant::now(), FIRST_RETRY_PAUSE);
     loop {
         match send(request()).await {
-            Err(_) if started.elapsed() < PATIENCE => tokio::time::sleep(RETRY_PAUSE).await,
+            Err(_) if started.elapsed() < PATIENCE => tokio::time::sleep(pause).await,
             answer => return answer,
         }
+        pause = MAX_RETRY_PAUSE.min(pause * 2);
     }
 }
 

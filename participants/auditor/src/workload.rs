@@ -22,16 +22,22 @@ pub struct Workload {
     random: fastrand::Rng,
     made: u64,
     cancel_percent: u8,
+    under_faults: bool,
 }
 
 impl Workload {
     pub fn new(seed: u64) -> Self {
-        Self { random: fastrand::Rng::with_seed(seed), made: 0, cancel_percent: 0 }
+        Self { random: fastrand::Rng::with_seed(seed), made: 0, cancel_percent: 0, under_faults: false }
     }
 
     /// Has so many in a hundred of the orders cancelled. Each may then end cancelled, or as it would have.
     pub fn cancelling(self, percent: u8) -> Self {
         Self { cancel_percent: percent, ..self }
+    }
+
+    /// Lets any order end cancelled, as one does whose step meets its deadline in an outage.
+    pub fn under_faults(self) -> Self {
+        Self { under_faults: true, ..self }
     }
 
     /// What the shop must be stocked with.
@@ -76,6 +82,8 @@ impl Iterator for Workload {
         let mut order = Order { customer_id, card, items, should_end, ..Order::default() };
         if self.cancel_percent > 0 && self.random.u8(..100) < self.cancel_percent {
             order.cancel_after = Some(Duration::from_millis(self.random.u64(..=MAX_CANCEL_PAUSE_MS)));
+        }
+        if self.under_faults || order.cancel_after.is_some() {
             order.should_end = match should_end {
                 [Ending::Confirmed] => &[Ending::Confirmed, Ending::Cancelled],
                 [Ending::Rejected] => &[Ending::Rejected, Ending::Cancelled],

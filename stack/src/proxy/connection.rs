@@ -37,7 +37,11 @@ pub(super) async fn carry(mut client: TcpStream, server: SocketAddr, faults: &Fa
     // The traps for responses, each with its request's correlation id.
     let awaited: Mutex<Vec<(Vec<u8>, Trap)>> = Mutex::default();
     let requests = pump(from_client, to_server, faults, |request| {
-        let trap = faults.traps.as_ref()?.take_for(request)?;
+        let traps = faults.traps.as_ref()?;
+        if let Some(rewrite) = faults.rewrite.get() {
+            rewrite(request);
+        }
+        let trap = traps.take_for(request)?;
         if trap.side == Side::Request {
             return Some(trap);
         }
@@ -60,15 +64,15 @@ async fn pump(
     from: ReadHalf<'_>,
     mut to: WriteHalf<'_>,
     faults: &Faults,
-    trap_for: impl Fn(&[u8]) -> Option<Trap>,
+    trap_for: impl Fn(&mut Vec<u8>) -> Option<Trap>,
 ) -> io::Result<()> {
     let (sender, mut under_way) = mpsc::channel(MAX_PIECES_UNDER_WAY);
     let reading = async move {
         let mut from = BufReader::with_capacity(BUFFER_BYTES, from);
-        while let Ok(piece) = read_piece(&mut from, faults.traps.is_some()).await {
+        while let Ok(mut piece) = read_piece(&mut from, faults.traps.is_some()).await {
             let delay = Duration::from_micros(faults.delay_us.load(Ordering::Relaxed));
             let due = (!delay.is_zero()).then(|| Instant::now() + delay);
-            let trap = trap_for(&piece);
+            let trap = trap_for(&mut piece);
             sender.send((piece, due, trap)).await.map_err(|_| io::ErrorKind::BrokenPipe)?;
         }
         Ok(())

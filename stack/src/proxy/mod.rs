@@ -10,8 +10,8 @@ use anyhow::{Context, Result, anyhow};
 use hold::{Side, Traps};
 use reqwest::Url;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -36,6 +36,7 @@ struct Faults {
     cuts: watch::Sender<()>,
     /// Absent unless the server is a Kafka broker.
     traps: Option<Traps>,
+    rewrite: OnceLock<fn(&mut Vec<u8>)>,
 }
 
 impl Proxy {
@@ -99,6 +100,14 @@ impl Proxy {
     /// As [`Proxy::hold_request`], but the broker gets the request, and its response is held.
     pub fn hold_response(&self, api_key: i16, needle: &str) -> Hold {
         self.traps().set(Side::Response, api_key, needle)
+    }
+
+    /// From now on `rewrite` may change each Kafka request, which it gets with its length in front.
+    ///
+    /// # Panics
+    /// If this was called before.
+    pub fn rewrite_requests(&self, rewrite: fn(&mut Vec<u8>)) {
+        self.faults.rewrite.set(rewrite).expect("a proxy rewrites in one way");
     }
 
     fn traps(&self) -> &Traps {
