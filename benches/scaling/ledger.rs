@@ -4,7 +4,7 @@
 use crate::order::{Fate, Order};
 use crate::{APP, TASKS};
 use anyhow::{Context, Result, bail, ensure};
-use sagastream_proto::{Envelope, kinds, partition_for, topics};
+use sagastream_proto::{Envelope, Timestamp, kinds, partition_for, topics};
 use std::time::{Duration, Instant};
 
 /// The timeouts in `order.toml`: of the reservation, and of the charge and the release.
@@ -155,6 +155,8 @@ impl Stage {
             kind: kind.into(),
             saga_id: command.saga_id.clone(),
             causation_id: Some(command.message_id.clone()),
+            // Without it, a success that crosses an undo makes the processor send the undo again.
+            occurred_at: Some(Timestamp::now()),
             ..Envelope::default()
         };
         Some(Input::new(topics::replies(participant), reply))
