@@ -10,6 +10,7 @@ mod output;
 mod run;
 mod saga_file;
 mod schema;
+mod verify;
 
 use clap::Parser;
 use std::process::ExitCode;
@@ -29,6 +30,7 @@ enum Verb {
     Init(init::Args),
     Run(run::Args),
     Schema(schema::Args),
+    Verify(verify::Args),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -42,6 +44,7 @@ async fn main() -> ExitCode {
         Verb::Init(args) => init::run(&args),
         Verb::Run(args) => run::run(args).await,
         Verb::Schema(args) => schema::run(args),
+        Verb::Verify(args) => verify::run(args),
     };
     match ended {
         Ok(()) => ExitCode::SUCCESS,

@@ -32,16 +32,20 @@ pub(crate) struct Args {
     /// Go on although input has expired from Kafka unread. Without this, that is an error
     #[arg(long)]
     accept_lost_input: bool,
+    /// Keep only this instance's own tasks in its folder. A takeover then lasts as long as its restore
+    #[arg(long)]
+    no_standby: bool,
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
-    let Args { files, app, brokers, state_dir, listen, accept_lost_input } = args;
+    let Args { files, app, brokers, state_dir, listen, accept_lost_input, no_standby } = args;
     telemetry::init_logs();
     let definitions = files.iter().map(|file| read_safe(file)).collect::<Result<_, _>>()?;
     let sagas = Sagas::new(&app, Machine::new(&app, definitions)?);
     let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
 
-    let settings = Settings { app, kafka: KafkaSettings::new(brokers), state_dir, accept_lost_input };
+    let (kafka, advertise) = (KafkaSettings::new(brokers), format!("http://{}", listener.local_addr()?));
+    let settings = Settings { app, kafka, state_dir, accept_lost_input, standby: !no_standby, advertise };
     let processor = Arc::new(Processor::start(settings, sagas).await?);
     tracing::info!("serving http://{}", listener.local_addr()?);
     let stop = stop_on_signal()?;

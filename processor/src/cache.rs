@@ -59,7 +59,7 @@ impl<M: Machine> Cache<M> {
             return Ok(Handle(index));
         }
         let mut entry = Entry { state: None, stored_marks: Marks::default(), len_bytes: 0, age: Age::Stored };
-        if let Some(bytes) = self.store.state(self.task, key)? {
+        if let Some(bytes) = self.store.state(self.task, key.as_bytes())? {
             let (stored_marks, state) = format::decode_state::<M>(&bytes)?;
             entry = Entry { state: Some(state), stored_marks, len_bytes: bytes.len(), ..entry };
         }
@@ -73,7 +73,7 @@ impl<M: Machine> Cache<M> {
         for key in &keys {
             match self
                 .store
-                .state(self.task, key)?
+                .state(self.task, key.as_bytes())?
                 .map(|bytes| format::decode_state::<M>(&bytes))
                 .transpose()?
             {

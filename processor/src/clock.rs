@@ -4,48 +4,61 @@
 //! when one is due, this thread asks where the task's inputs end, and the fetcher tells the task when
 //! it has got there.
 
-use crate::board::Barrier;
+use crate::board::{Barrier, Board};
 use crate::inbox::CaughtUp;
 use crate::instance::Instance;
-use crate::kafka::Bound;
+use crate::log::{Bound, Log};
 use crate::{Error, Machine};
-
 use sagastream_proto::Timestamp;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 const TICK: Duration = Duration::from_millis(100);
 
+#[derive(Default)]
+pub(crate) struct Clock {
+    /// The tasks for whose inputs Kafka did not answer when last asked.
+    cut_off: BTreeSet<u32>,
+}
+
 pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
-    let (mut brokers_back_at, mut brokers_away) = (Timestamp::default(), false);
+    let (mut clock, mut reader) = (Clock::default(), instance.reader());
     while instance.board.rest(TICK) {
-        let as_of = Timestamp::now();
-        let overdue = instance.board.tick(as_of);
-        if overdue.is_empty() {
-            continue;
-        }
-        let inputs = overdue.iter().flat_map(|route| route.inputs.iter());
-        let partitions = inputs.map(|input| (input.topic.as_str(), input.partition));
-        let ends = match instance.bounds.of(partitions, Bound::End) {
-            Ok(ends) => ends,
-            Err(error) => {
-                if !std::mem::replace(&mut brokers_away, true) {
-                    tracing::warn!(%error, "no deadline passes until Kafka says where the input topics end");
-                }
-                continue;
-            }
-        };
-        if std::mem::take(&mut brokers_away) {
-            brokers_back_at = Timestamp::now();
-        }
-        let mut ends = ends.into_iter();
-        for route in overdue {
-            let ends = ends.by_ref().take(route.inputs.len()).collect();
-            instance.board.set_barrier(Barrier {
-                ticket: route.ticket,
-                ends,
-                caught_up: CaughtUp { as_of, brokers_back_at },
-            });
-        }
+        clock.tick(&instance.board, &mut reader, &Timestamp::now);
     }
     Ok(())
+}
+
+impl Clock {
+    pub(crate) fn tick<M: Machine>(
+        &mut self,
+        board: &Board<M>,
+        log: &mut impl Log,
+        now: &dyn Fn() -> Timestamp,
+    ) {
+        let as_of = now();
+        let overdue = board.tick(as_of);
+        if overdue.is_empty() {
+            return;
+        }
+        let inputs = overdue.iter().flat_map(|route| route.inputs.iter());
+        let partitions: Vec<_> = inputs.map(|input| (input.topic.as_str(), input.partition)).collect();
+        let mut answers = log.bounds(&partitions, Bound::End);
+        for route in &overdue {
+            let task = route.ticket.task;
+            match answers.drain(..route.inputs.len()).collect() {
+                Ok(ends) => {
+                    let brokers_back_at =
+                        if self.cut_off.remove(&task) { now() } else { Timestamp::default() };
+                    let caught_up = CaughtUp { as_of, brokers_back_at };
+                    board.set_barrier(Barrier { ticket: route.ticket, ends, caught_up });
+                }
+                Err(doubt) => {
+                    if self.cut_off.insert(task) && self.cut_off.len() == 1 {
+                        tracing::warn!(task, %doubt, "no deadline passes until Kafka says where a task's inputs end");
+                    }
+                }
+            }
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! The errors that stop an instance. Anything that a retry or a restore can mend is not among them.
 
+use crate::log::Doubt;
 use rdkafka::error::KafkaError;
 use sagastream_transport::TopicError;
 use std::ops::Range;
@@ -11,11 +12,18 @@ pub enum Error {
     Topics(#[from] TopicError),
     #[error("Kafka's client failed: {0}")]
     Kafka(KafkaError),
+    #[error("Kafka did not answer: {0}")]
+    Away(String),
     #[error(
-        "{forwarded} has {found} partitions and {changelog} has {tasks}. They must match, and neither may \
+        "{topic} has {found} partitions, and the application has {tasks} tasks. They must match, and cannot \
          change once sagas are stored: to get more tasks, start a new --app"
     )]
-    PartitionsDiffer { changelog: String, tasks: u32, forwarded: String, found: u32 },
+    PartitionsDiffer { topic: String, tasks: u32, found: u32 },
+    #[error(
+        "the oldest records of partition {partition} of {changelog} have been deleted, so its sagas cannot be \
+         restored: its cleanup.policy must be compact alone. Restore the topic from a backup, or start a new --app"
+    )]
+    ChangelogCut { changelog: String, partition: u32 },
     #[error(
         "partition {partition} of {topic} holds the offsets {held:?}, and the next to read is {offset}: input \
          has expired unread, or the topic was made anew. To go on without it, start once with --accept-lost-input"
@@ -31,15 +39,17 @@ pub enum Error {
     )]
     Replaced,
     #[error("the state folder failed; if its disk is sound and has room, delete it and it is rebuilt")]
-    Store(#[from] rocksdb::Error),
+    Store(#[source] rocksdb::Error),
+    #[error("the state folder is damaged: start the instance again, and it is rebuilt")]
+    Damaged(#[source] rocksdb::Error),
     #[error("stored state has format {0}, which this release does not know: run a newer sagastream")]
     NewerFormat(u8),
     #[error("stored state cannot be read: {0}")]
     Corrupt(String),
     #[error("the thread {0} panicked")]
     Panicked(String),
-    #[error("cannot start a thread")]
-    Thread(#[from] std::io::Error),
+    #[error("the system refused a thread or a file")]
+    System(#[from] std::io::Error),
 }
 
 // Not a `source`, because it repeats its own source in its text.
@@ -49,13 +59,19 @@ impl From<KafkaError> for Error {
     }
 }
 
+impl From<Doubt> for Error {
+    fn from(Doubt(cause): Doubt) -> Self {
+        Self::Away(cause)
+    }
+}
+
 impl Error {
     /// The error, if it may only mean that Kafka is away for now. Any other must stop the instance.
     pub(crate) fn if_passing(self) -> Result<Self, Self> {
         match self {
-            Self::Kafka(_) | Self::Topics(TopicError::Unreachable { .. } | TopicError::Leaderless(_)) => {
-                Ok(self)
-            }
+            Self::Kafka(_)
+            | Self::Away(_)
+            | Self::Topics(TopicError::Unreachable { .. } | TopicError::Leaderless(_)) => Ok(self),
             lasting => Err(lasting),
         }
     }

@@ -41,6 +41,14 @@ impl Layout {
         }
     }
 
+    /// Fails unless a topic that has a partition for each task still does.
+    pub(crate) fn check_partitions(&self, topic: &str, found: u32) -> Result<(), Error> {
+        if found == self.tasks {
+            return Ok(());
+        }
+        Err(Error::PartitionsDiffer { topic: topic.to_owned(), tasks: self.tasks, found })
+    }
+
     /// The task that holds a key's state.
     pub(crate) fn task_of(&self, key: &str) -> u32 {
         partition_for(key.as_bytes(), self.tasks)

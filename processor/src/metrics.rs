@@ -1,8 +1,11 @@
 //! What an instance counts. Only committed work is counted.
 
+use crate::board::Census;
 use crate::outputs::Outputs;
 use prometheus::core::Collector;
-use prometheus::{Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry};
+use prometheus::{
+    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+};
 use std::time::Duration;
 
 pub(crate) struct Metrics {
@@ -10,6 +13,7 @@ pub(crate) struct Metrics {
     pub doubts: IntCounter,
     pub restored: IntCounter,
     tasks: IntGaugeVec,
+    records_left: IntGauge,
     dead_letters: IntCounter,
     forwarded: IntCounter,
     commit_seconds: Histogram,
@@ -31,10 +35,17 @@ impl Metrics {
         );
         Self {
             doubts: counter("transactions_in_doubt_total", "Transactions whose tasks had to be restored"),
-            restored: counter("restored_records_total", "Changelog records read to restore tasks"),
+            restored: counter(
+                "restored_records_total",
+                "Changelog records read to restore tasks, or as their standby",
+            ),
             tasks: register(
                 &registry,
                 IntGaugeVec::new(Opts::new("tasks", "This instance's tasks"), &["phase"]),
+            ),
+            records_left: register(
+                &registry,
+                IntGauge::new("restore_records_left", "Changelog records that are still to be read"),
             ),
             dead_letters: counter("dead_letters_total", "Records sent to the dead letter topic"),
             forwarded: counter("forwarded_records_total", "Records that came on another task's partition"),
@@ -53,9 +64,12 @@ impl Metrics {
         self.machine.iter().zip(outputs.counts()).for_each(|(counter, &count)| counter.inc_by(count));
     }
 
-    pub(crate) fn render(&self, owned_tasks: usize, running_tasks: usize) -> String {
-        self.tasks.with_label_values(&["running"]).set(running_tasks as i64);
-        self.tasks.with_label_values(&["restoring"]).set((owned_tasks - running_tasks) as i64);
+    pub(crate) fn render(&self, census: &Census) -> String {
+        let &Census { owned, running, standby, records_left, .. } = census;
+        for (phase, count) in [("running", running), ("restoring", owned - running), ("standby", standby)] {
+            self.tasks.with_label_values(&[phase]).set(count as i64);
+        }
+        self.records_left.set(records_left);
         sagastream_transport::telemetry::render_metrics(&self.registry)
     }
 }

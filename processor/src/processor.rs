@@ -2,14 +2,14 @@
 
 use crate::board::{Board, Query};
 use crate::instance::Instance;
-use crate::kafka::{Bounds, fetcher, membership, restorer};
+use crate::kafka::{Reader, Routes, fetcher, membership};
 use crate::layout::Layout;
 use crate::metrics::Metrics;
 use crate::pace::Pace;
 use crate::producers::Producers;
 use crate::program::Program;
 use crate::store::Store;
-use crate::{Error, Machine, clock, worker};
+use crate::{Error, Machine, clock, restore, surveyor, worker};
 use parking_lot::Mutex;
 use sagastream_transport::KafkaSettings;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -28,11 +28,17 @@ pub struct Settings {
     pub state_dir: PathBuf,
     /// Go on from what Kafka still has, where input is gone that was never read. Otherwise that is an error.
     pub accept_lost_input: bool,
+    /// Follow the changelogs of the other instances' tasks, so as to take any of them over at once.
+    pub standby: bool,
+    /// Where the other instances reach this one's HTTP API, as a URL.
+    pub advertise: String,
 }
 
 /// A running instance.
 pub struct Processor<M: Machine> {
     instance: Arc<Instance<M>>,
+    /// Asks who owns a task.
+    finder: Arc<Mutex<Reader>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
@@ -48,39 +54,38 @@ pub struct Unavailable {
 impl<M: Machine> Processor<M> {
     /// Creates the missing topics, joins the application's group and runs the tasks that it is given.
     pub async fn start(settings: Settings, machine: M) -> Result<Self, Error> {
-        let Settings { app, kafka, state_dir, accept_lost_input } = settings;
-        let store = Store::open(&state_dir)?;
-        let layout = Layout::ensure(&kafka, &app).await?;
-        let loading = (kafka.clone(), layout.clone());
+        let store = Store::open(&settings.state_dir)?;
+        let layout = Layout::ensure(&settings.kafka, &settings.app).await?;
+        let loading = (settings.clone(), layout.clone());
         let (program, machine) =
             tokio::task::spawn_blocking(move || (Program::load(&loading.0, loading.1, &machine), machine))
                 .await
                 .map_err(|_| Error::Panicked("loader".into()))?;
-        let program = Mutex::new(Arc::new(program?));
         let pace = Pace::new(layout.tasks);
         let instance = Arc::new(Instance {
             id: store.instance_id()?,
-            workers: pace.workers,
-            bounds: Bounds::connect(&kafka)?,
-            board: Arc::new(Board::new(layout.tasks, pace)),
+            program: Mutex::new(Arc::new(program?)),
+            routes: Routes::new(&settings.kafka),
+            board: Arc::new(Board::new(layout.tasks, pace, settings.standby)),
             metrics: Metrics::new(&machine.counters()),
             layout,
-            program,
-            accept_lost_input,
+            settings,
             machine,
-            kafka,
             store,
         });
-        let processor = Self { instance, threads: Mutex::default() };
-        let workers = processor.instance.workers;
-        let producers = Arc::new(Producers::new(&processor.instance));
-        for number in 0..workers {
+        let producers = Arc::new(Producers::new(&instance, pace.workers));
+        let finder = Arc::new(Mutex::new(instance.reader()));
+        let processor = Self { instance, finder, threads: Mutex::default() };
+        for number in 0..pace.workers {
             let producers = Arc::clone(&producers);
             processor.spawn(format!("worker-{number}"), move |instance| worker::run(instance, &producers))?;
         }
+        for number in 0..pace.restorers() {
+            processor.spawn(format!("restorer-{number}"), restore::run)?;
+        }
         processor.spawn("clock".into(), clock::run)?;
         processor.spawn("fetcher".into(), fetcher::run)?;
-        processor.spawn("restorer".into(), restorer::run)?;
+        processor.spawn("surveyor".into(), surveyor::run)?;
         processor.spawn("membership".into(), membership::run)?;
         Ok(processor)
     }
@@ -103,13 +108,13 @@ impl<M: Machine> Processor<M> {
 
     /// Whether the instance is in its group, and all the tasks that it owns run.
     pub fn is_ready(&self) -> bool {
-        self.instance.board.census().is_some_and(|(owned, running)| owned == running)
+        let census = self.instance.board.census();
+        census.is_member && census.owned == census.running
     }
 
     /// The instance's metrics, in Prometheus's text format.
     pub fn metrics(&self) -> String {
-        let (owned, running) = self.instance.board.census().unwrap_or_default();
-        self.instance.metrics.render(owned, running)
+        self.instance.metrics.render(&self.instance.board.census())
     }
 
     /// Runs `read` on a key's committed state, between two of its task's transactions.
@@ -128,6 +133,16 @@ impl<M: Machine> Processor<M> {
             .ok()
             .and_then(Result::ok)
             .ok_or(Unavailable { task })
+    }
+
+    /// The advertised address of the other instance that last ran a task. `None` if that was this one, if
+    /// none has, or if Kafka does not answer.
+    pub async fn owner_of(&self, task: u32) -> Option<String> {
+        let (finder, topic) = (Arc::clone(&self.finder), self.instance.layout.forwarded.clone());
+        let find =
+            move || finder.try_lock_for(QUERY_PATIENCE)?.last_owner(&topic, task.cast_signed()).ok()?;
+        let owner = tokio::task::spawn_blocking(find).await.ok()?;
+        owner.filter(|owner| *owner != self.instance.settings.advertise)
     }
 
     /// Resolves when the instance has failed or has been told to stop.

@@ -2,7 +2,7 @@
 
 use crate::Machine;
 use crate::instance::Instance;
-use crate::kafka::{Routes, Transactions};
+use crate::kafka::Transactions;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -12,7 +12,6 @@ use std::time::Duration;
 const SPARES: usize = 2;
 
 pub(crate) struct Producers {
-    routes: Routes,
     /// The transactional ids that have no producer yet.
     unconnected: Mutex<Vec<String>>,
     /// Longest at rest first.
@@ -20,13 +19,9 @@ pub(crate) struct Producers {
 }
 
 impl Producers {
-    pub(crate) fn new<M: Machine>(instance: &Instance<M>) -> Self {
-        let id = |number| format!("{}-{}-{number}", instance.layout.app, instance.id);
-        Self {
-            routes: Routes::new(&instance.kafka),
-            unconnected: Mutex::new((0..instance.workers + SPARES).map(id).collect()),
-            resting: Mutex::default(),
-        }
+    pub(crate) fn new<M: Machine>(instance: &Instance<M>, workers: usize) -> Self {
+        let id = |number| format!("{}{number}", instance.producers_prefix());
+        Self { unconnected: Mutex::new((0..workers + SPARES).map(id).collect()), resting: Mutex::default() }
     }
 
     /// Each worker calls this before its first lease, and so they connect the producers between them.
@@ -55,7 +50,12 @@ impl Producers {
     fn connect<M: Machine>(&self, instance: &Instance<M>, id: &str) {
         let mut told = false;
         loop {
-            match Transactions::connect(&self.routes, id, &instance.layout.app) {
+            match Transactions::connect(
+                &instance.routes,
+                id,
+                &instance.layout.app,
+                &instance.settings.advertise,
+            ) {
                 Ok(producer) => return self.put_back(producer),
                 Err(error) if !std::mem::replace(&mut told, true) => {
                     tracing::warn!(%error, "waiting for Kafka")

@@ -3,7 +3,7 @@
 
 use crate::kafka::definitions;
 use crate::layout::Layout;
-use crate::{Error, Machine};
+use crate::{Error, Machine, Settings};
 use sagastream_transport::{KafkaSettings, Topic, ensure_topics};
 
 pub(crate) struct Program<M> {
@@ -18,7 +18,8 @@ pub(crate) struct Program<M> {
 impl<M: Machine> Program<M> {
     /// Stores those of `own`'s definitions that are new, reads the others, and creates the topics that
     /// any of them lacks. Blocks.
-    pub(crate) fn load(kafka: &KafkaSettings, layout: Layout, own: &M) -> Result<Self, Error> {
+    pub(crate) fn load(settings: &Settings, layout: Layout, own: &M) -> Result<Self, Error> {
+        let kafka = &settings.kafka;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
         let topic = &layout.definitions;
         let (mut stored, mut definitions_end) = definitions::read(kafka, topic)?;
@@ -59,10 +60,7 @@ async fn ensure_topics_of(
         })
         .collect();
     let counts = ensure_topics(kafka, &wanted).await?;
-    if counts[0] != layout.tasks {
-        let Layout { changelog, tasks, forwarded, .. } = layout.clone();
-        return Err(Error::PartitionsDiffer { changelog, tasks, forwarded, found: counts[0] });
-    }
+    layout.check_partitions(&layout.forwarded, counts[0])?;
     Ok(inputs.into_iter().zip(counts).collect())
 }
 
@@ -77,7 +75,8 @@ impl<M> Program<M> {
         })
     }
 
-    pub(crate) fn reads_the_same_as(&self, other: &Self) -> bool {
-        self.inputs == other.inputs
+    /// The topics that it reads, with their partition counts.
+    pub(crate) fn inputs(&self) -> &[(String, u32)] {
+        &self.inputs
     }
 }

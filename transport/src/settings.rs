@@ -32,6 +32,8 @@ impl KafkaSettings {
             .set("enable.metrics.push", "false")
             .set("socket.nagle.disable", "true")
             .set("socket.keepalive.enable", "true")
+            // A client learns of a frozen broker's successor only once a request to it has timed out.
+            .set("socket.timeout.ms", "10000")
             .set("reconnect.backoff.max.ms", "1000")
             // What matters also comes as an error, to the caller or to the client's context.
             .set_log_level(RDKafkaLogLevel::Critical);

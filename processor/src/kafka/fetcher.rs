@@ -1,14 +1,15 @@
 //! Reads the inputs of the running tasks, and queues their records on the board.
 
-use super::{origin, position_list};
+use super::{origin, partition_list};
 use crate::board::{Barrier, Board, Route, Ticket};
+use crate::changelog::Position;
 use crate::inbox::{Batch, Item, Record};
 use crate::instance::Instance;
 use crate::{Error, Machine};
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
-use rdkafka::{Message, Offset};
+use rdkafka::{Message, Offset, TopicPartitionList};
 use sagastream_proto::Timestamp;
 use sagastream_transport::{Quiet, encoding_of, header};
 use std::time::{Duration, Instant};
@@ -38,6 +39,7 @@ struct Fetcher {
 
 pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
     let consumer = instance
+        .settings
         .kafka
         .consumer(&instance.layout.app)
         .set("auto.offset.reset", "error")
@@ -168,4 +170,9 @@ impl Feed {
         (!self.batch.is_empty())
             .then(|| (self.route.ticket, std::mem::take(&mut self.batch), passed.is_some()))
     }
+}
+
+/// The list of these partitions, each at its position.
+fn position_list(positions: &[Position]) -> KafkaResult<TopicPartitionList> {
+    partition_list(positions.iter().map(|at| (at.topic.as_str(), at.partition, Offset::Offset(at.offset))))
 }

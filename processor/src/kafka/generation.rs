@@ -2,16 +2,10 @@
 
 #![allow(unsafe_code)]
 
+use crate::log::Generation;
 use rdkafka::bindings as sys;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use std::ffi::CStr;
-
-/// Proof of membership in one generation of the group. Kafka refuses offsets sent with an older one.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Generation {
-    pub number: i32,
-    pub member_id: String,
-}
 
 impl Generation {
     /// The consumer's generation, if it is a member. Kafka would accept a non-member's offsets unchecked.

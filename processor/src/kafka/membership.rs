@@ -3,9 +3,9 @@
 //! No assignor both keeps topics' partitions together and moves them one by one. So the group shares
 //! out one topic, whose partitions stand for the tasks, and this consumer reads nothing.
 
-use super::Generation;
 use crate::board::Board;
 use crate::instance::Instance;
+use crate::log::Generation;
 use crate::{Error, Machine};
 use rdkafka::ClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const POLL: Duration = Duration::from_millis(100);
+const WARM_UP_POLL: Duration = Duration::from_millis(10);
 const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
 
 struct Member<M: Machine>(Arc<Board<M>>);
@@ -37,6 +38,10 @@ impl<M: Machine> ConsumerContext for Member<M> {
         if !tasks.is_empty() {
             tracing::info!(?tasks, "tasks {}", if owned { "assigned" } else { "revoked" });
         }
+        // A task that is revoked, and not lost, goes to another instance only once this one has rejoined.
+        if !owned && !consumer.assignment_lost() {
+            self.0.wind_down(Generation::of(consumer), &tasks);
+        }
         self.0.rebalance(Generation::of(consumer), &tasks, owned);
     }
 
@@ -49,9 +54,15 @@ impl<M: Machine> ConsumerContext for Member<M> {
 }
 
 pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
-    let consumer: BaseConsumer<Member<M>> = (instance.kafka.consumer(&instance.layout.app))
+    let consumer: BaseConsumer<Member<M>> = (instance.settings.kafka.consumer(&instance.layout.app))
         .set("group.instance.id", &instance.id)
         .create_with_context(Member(Arc::clone(&instance.board)))?;
+    // The other instances keep their tasks until this one can run them at once.
+    while !instance.board.is_warm() {
+        if !instance.board.rest(WARM_UP_POLL) {
+            return Ok(());
+        }
+    }
     consumer.subscribe(&[&instance.layout.forwarded])?;
     while instance.board.goes_on() {
         if let Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) = consumer.poll(POLL) {

@@ -1,18 +1,17 @@
-//! The seam to Kafka: nothing outside this module holds a client.
+//! Everything that talks to Kafka.
 
-mod bounds;
 pub(crate) mod definitions;
 pub(crate) mod fetcher;
 mod generation;
 pub(crate) mod membership;
 mod origin;
-pub(crate) mod restorer;
-mod survey;
+mod reader;
 mod transactions;
+mod wire;
 
-pub(crate) use bounds::{Bound, Bounds};
-pub(crate) use generation::Generation;
-pub(crate) use transactions::{Routes, Transactions};
+pub(crate) use reader::Reader;
+pub(crate) use transactions::Transactions;
+pub(crate) use wire::Routes;
 
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
@@ -25,9 +24,4 @@ fn partition_list<'a>(
         list.add_partition(topic, partition).set_offset(offset)?;
     }
     Ok(list)
-}
-
-/// The list of these partitions, each at its position.
-fn position_list(positions: &[crate::changelog::Position]) -> KafkaResult<TopicPartitionList> {
-    partition_list(positions.iter().map(|at| (at.topic.as_str(), at.partition, Offset::Offset(at.offset))))
 }

@@ -49,14 +49,13 @@ pub(crate) struct Task<M: Machine> {
 }
 
 impl<M: Machine> Task<M> {
-    /// The store must hold the task's whole changelog. Unless that ends in `checkpoint`, the first step
-    /// logs it.
+    /// The store must hold the task's whole changelog. The first step commits `checkpoint`, which tells the
+    /// other instances who the owner is.
     pub(crate) fn open(
         number: u32,
         program: Arc<Program<M>>,
         store: Store,
         checkpoint: Checkpoint,
-        is_logged: bool,
         now: Timestamp,
     ) -> Result<Self, Error> {
         let (cache, mut queues) = (Cache::new(number, store), M::Queues::default());
@@ -66,7 +65,7 @@ impl<M: Machine> Task<M> {
             program,
             cache,
             queues,
-            moved: if is_logged { Vec::new() } else { (0..checkpoint.inputs.len()).collect() },
+            moved: (0..checkpoint.inputs.len()).collect(),
             checkpoint,
             caught_up_as_of: Timestamp::default(),
             resumed_at: now,

@@ -16,7 +16,7 @@ fn order_task(folder: &TempDir) -> Task<Sagas> {
         Program::of_one_task(Sagas::new("app", topology::Machine::new("app", vec![order]).unwrap()));
     let inputs = vec![Position { topic: "app.requests".into(), partition: 0, offset: 0 }];
     let store = Store::open(folder.path()).unwrap();
-    Task::open(0, Arc::new(program), store, Checkpoint { lineage: 1, inputs }, true, NOW).unwrap()
+    Task::open(0, Arc::new(program), store, Checkpoint { lineage: 1, inputs }, NOW).unwrap()
 }
 
 fn inbox_of<'a>(items: impl IntoIterator<Item = Item<'a>>) -> Inbox {

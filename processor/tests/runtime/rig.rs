@@ -71,6 +71,8 @@ impl Rig {
             kafka: self.kafka.clone(),
             state_dir: state_dir.into(),
             accept_lost_input: self.accept_lost_input,
+            standby: true,
+            advertise: state_dir.display().to_string(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! A transaction's records, sorted by partition and encoded as Kafka's batches.
 
-use super::Doubt;
 use crate::kafka::origin;
+use crate::log::Doubt;
 use crate::outputs::{Output, Outputs};
 use bytes::{Bytes, BytesMut};
 use kafka_protocol::protocol::StrBytes;

@@ -1,24 +1,15 @@
 //! Commits a step's outputs and offsets as one Kafka transaction.
-//!
-//! The requests are made here, on the worker's thread, and not by librdkafka. That client sends one for each
-//! partition, which a broker serves one after another, and it silently repeats a commit that got no answer.
 
 mod batches;
-mod cluster;
-mod connection;
-mod routes;
-mod setback;
 mod writing;
 
-pub(crate) use routes::Routes;
-pub(crate) use setback::Doubt;
-
-use super::Generation;
+use super::wire::{
+    Call, Cluster, Coordinator, Routes, Setback, TRANSACTION_TIMEOUT, accepted, all_accepted, topic_name,
+};
 use crate::changelog::Position;
+use crate::log::{Doubt, Generation, Producer};
 use crate::outputs::Outputs;
 use batches::{Identity, Queue, Sequences};
-use cluster::{Cluster, Coordinator, topic_name};
-use connection::Call;
 use kafka_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTopic;
 use kafka_protocol::messages::txn_offset_commit_request::{
     TxnOffsetCommitRequestPartition, TxnOffsetCommitRequestTopic,
@@ -28,24 +19,21 @@ use kafka_protocol::messages::{
     TransactionalId, TxnOffsetCommitRequest,
 };
 use kafka_protocol::protocol::StrBytes;
-use setback::{Setback, accepted, all_accepted};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use writing::Writing;
 
-/// How long a dead instance's open transaction holds up the readers of its outputs, at most, before the
-/// broker's next scan aborts it.
-const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(1);
 const MAX_BACKOFF: Duration = Duration::from_millis(100);
 
-/// A transactional producer. After a doubt it must be dropped, and another connected under its id.
 pub(crate) struct Transactions {
     id: TransactionalId,
     group: GroupId,
+    /// Goes with every offset, so that other instances can find a task's owner.
+    address: StrBytes,
     identity: Identity,
     sequences: Sequences,
     cluster: Cluster,
@@ -53,38 +41,11 @@ pub(crate) struct Transactions {
     deadline: Instant,
 }
 
-impl Transactions {
-    /// Fences every earlier producer with this id, and ends its transaction.
-    pub(crate) fn connect(routes: &Routes, id: &str, group: &str) -> Result<Self, Doubt> {
-        let mut this = Self {
-            id: StrBytes::from_string(id.to_owned()).into(),
-            group: StrBytes::from_string(group.to_owned()).into(),
-            identity: Identity::default(),
-            sequences: Sequences::default(),
-            cluster: Cluster::new(routes),
-            deadline: Instant::now() + CONNECT_PATIENCE,
-        };
-        let request = InitProducerIdRequest::default()
-            .with_transactional_id(Some(this.id.clone()))
-            .with_transaction_timeout_ms(TRANSACTION_TIMEOUT.as_millis() as i32);
-        this.identity = this.persist(|this| {
-            let answer = this.call(Coordinator::Transaction, &request)?;
-            accepted(answer.error_code, format_args!("the transactional id {id}"))?;
-            Ok(Identity { id: *answer.producer_id, epoch: answer.producer_epoch })
-        })?;
-        Ok(this)
-    }
-
-    pub(crate) fn id(&self) -> &str {
-        &self.id
-    }
-
-    /// Returns each task's number with the changelog offset of its checkpoint. `generation` gives the
-    /// group's latest generation, for as long as the instance owns all the tasks in `outputs`.
-    pub(crate) fn commit(
+impl Producer for Transactions {
+    fn commit(
         &mut self,
         outputs: &Outputs,
-        generation: impl Fn() -> Option<Arc<Generation>>,
+        generation: &dyn Fn() -> Option<Arc<Generation>>,
     ) -> Result<Vec<(u32, i64)>, Doubt> {
         self.cluster.tidy();
         self.deadline = Instant::now() + TRANSACTION_TIMEOUT;
@@ -110,6 +71,39 @@ impl Transactions {
         })?;
         self.persist(Self::end)?;
         Ok(writing.checkpoints)
+    }
+}
+
+impl Transactions {
+    /// Fences every earlier producer with this id, and ends its transaction.
+    pub(crate) fn connect(routes: &Routes, id: &str, group: &str, address: &str) -> Result<Self, Doubt> {
+        let mut this = Self {
+            id: StrBytes::from_string(id.to_owned()).into(),
+            group: StrBytes::from_string(group.to_owned()).into(),
+            address: StrBytes::from_string(address.to_owned()),
+            identity: Identity::default(),
+            sequences: Sequences::default(),
+            cluster: Cluster::new(routes),
+            deadline: Instant::now() + CONNECT_PATIENCE,
+        };
+        let request = InitProducerIdRequest::default()
+            .with_transactional_id(Some(this.id.clone()))
+            .with_transaction_timeout_ms(TRANSACTION_TIMEOUT.as_millis() as i32);
+        this.identity = this.persist(|this| {
+            let answer = this.call(Coordinator::Transaction, &request)?;
+            accepted(answer.error_code, format_args!("the transactional id {id}"))?;
+            Ok(Identity { id: *answer.producer_id, epoch: answer.producer_epoch })
+        })?;
+        Ok(this)
+    }
+
+    /// Ends the producer that has this id, and aborts its transaction.
+    pub(crate) fn fence(routes: &Routes, id: &str) -> Result<(), Doubt> {
+        Self::connect(routes, id, "", "").map(drop)
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        &self.id
     }
 
     fn add_partitions(&mut self, queues: &[Queue<'_>]) -> Result<(), Setback> {
@@ -145,7 +139,8 @@ impl Transactions {
         for Position { topic, partition, offset } in offsets {
             let entry = TxnOffsetCommitRequestPartition::default()
                 .with_partition_index(*partition)
-                .with_committed_offset(*offset);
+                .with_committed_offset(*offset)
+                .with_committed_metadata(Some(self.address.clone()));
             topics.entry(topic).or_default().push(entry);
         }
         let topics = topics.into_iter().map(|(topic, partitions)| {

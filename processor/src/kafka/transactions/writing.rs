@@ -1,10 +1,8 @@
 //! Writing a transaction's batches: one request to each broker, for all the partitions that it leads.
 
 use super::batches::Queue;
-use super::cluster::{Cluster, topic_name};
-use super::routes::Address;
-use super::setback::{Setback, accepted};
-use super::{Doubt, TRANSACTION_TIMEOUT};
+use crate::kafka::wire::{Address, Cluster, Setback, TRANSACTION_TIMEOUT, accepted, topic_name};
+use crate::log::Doubt;
 use kafka_protocol::error::ResponseError;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::{ProduceRequest, TransactionalId};

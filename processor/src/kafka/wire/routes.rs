@@ -1,4 +1,4 @@
-//! What an instance's producers have learnt about the cluster, and share.
+//! What an instance's threads have learnt about the cluster, and share.
 
 use parking_lot::Mutex;
 use sagastream_transport::KafkaSettings;
@@ -13,10 +13,10 @@ const MAX_AGE: Duration = Duration::from_secs(30);
 const FIRST_BATCH_LIMIT_BYTES: usize = 512 << 10;
 
 /// A broker's `HOST:PORT`.
-pub(super) type Address = Arc<str>;
+pub(crate) type Address = Arc<str>;
 
 /// For each partition of a topic, its leader if it has one.
-pub(super) type Leaders = Arc<[Option<Address>]>;
+pub(crate) type Leaders = Arc<[Option<Address>]>;
 
 #[derive(Clone)]
 pub(crate) struct Routes(Arc<Mutex<Known>>);
@@ -39,12 +39,12 @@ impl Routes {
         })))
     }
 
-    pub(super) fn informant(&self) -> Address {
+    pub(crate) fn informant(&self) -> Address {
         Arc::clone(&self.0.lock().informants[0])
     }
 
     /// Forgets the leaders, and has `broker` asked last from now on.
-    pub(super) fn pass_over(&self, broker: &Address) {
+    pub(crate) fn pass_over(&self, broker: &Address) {
         let mut known = self.0.lock();
         known.leaders.clear();
         if let Some(index) = known.informants.iter().position(|informant| informant == broker) {
@@ -53,7 +53,7 @@ impl Routes {
         }
     }
 
-    pub(super) fn leaders(&self, topic: &str) -> Option<Leaders> {
+    pub(crate) fn leaders(&self, topic: &str) -> Option<Leaders> {
         let known = self.0.lock();
         known
             .leaders
@@ -62,7 +62,7 @@ impl Routes {
             .map(|(leaders, _)| Arc::clone(leaders))
     }
 
-    pub(super) fn learn<'a>(
+    pub(crate) fn learn<'a>(
         &self,
         topic: &str,
         leaders: Leaders,
@@ -78,22 +78,22 @@ impl Routes {
     }
 
     /// Notes that a broker has not answered, so that no other producer waits for it on an old connection.
-    pub(super) fn note_silence(&self, broker: &Address) {
+    pub(crate) fn note_silence(&self, broker: &Address) {
         self.pass_over(broker);
         self.0.lock().silences += 1;
     }
 
-    pub(super) fn silences(&self) -> u64 {
+    pub(crate) fn silences(&self) -> u64 {
         self.0.lock().silences
     }
 
     /// A batch grows no further than this. A larger record goes alone.
-    pub(super) fn batch_limit_bytes(&self) -> usize {
+    pub(crate) fn batch_limit_bytes(&self) -> usize {
         self.0.lock().batch_limit_bytes
     }
 
     /// Notes that a topic takes no batch of this size.
-    pub(super) fn note_too_large(&self, len_bytes: usize) {
+    pub(crate) fn note_too_large(&self, len_bytes: usize) {
         let mut known = self.0.lock();
         known.batch_limit_bytes = known.batch_limit_bytes.min(len_bytes / 2);
     }

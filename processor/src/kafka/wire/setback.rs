@@ -3,21 +3,11 @@
 //! A request is repeated only if the broker has answered it, or never got it. One that may still be on
 //! its way ends the producer, so it can never act on a later transaction.
 
+use crate::log::Doubt;
 use kafka_protocol::error::{ParseResponseErrorCode, ResponseError};
 use std::fmt::Display;
 
-/// Why a transaction may or may not have committed.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct Doubt(pub(super) String);
-
-impl Doubt {
-    pub(super) fn of(error: impl Display) -> Self {
-        Self(error.to_string())
-    }
-}
-
-pub(super) enum Setback {
+pub(crate) enum Setback {
     /// The producer's last transaction is still being ended, or the group is between two generations.
     Early(Doubt),
     /// A leader or coordinator has moved, or is not ready.
@@ -26,7 +16,7 @@ pub(super) enum Setback {
 }
 
 impl Setback {
-    pub(super) fn into_doubt(self) -> Doubt {
+    pub(crate) fn into_doubt(self) -> Doubt {
         let (Self::Early(doubt) | Self::Moved(doubt) | Self::Final(doubt)) = self;
         doubt
     }
@@ -39,7 +29,7 @@ impl From<Doubt> for Setback {
 }
 
 /// Reads the error code in a broker's answer to `what`.
-pub(super) fn accepted(code: i16, what: impl Display) -> Result<(), Setback> {
+pub(crate) fn accepted(code: i16, what: impl Display) -> Result<(), Setback> {
     let Some(error) = code.err() else { return Ok(()) };
     let doubt = Doubt(format!("Kafka refused {what}: {error}"));
     Err(match error {
@@ -52,7 +42,7 @@ pub(super) fn accepted(code: i16, what: impl Display) -> Result<(), Setback> {
 }
 
 /// The same, for an answer with a code for each partition. One fault there bars the others' attempts.
-pub(super) fn all_accepted(codes: impl Iterator<Item = i16>, what: &str) -> Result<(), Setback> {
+pub(crate) fn all_accepted(codes: impl Iterator<Item = i16>, what: &str) -> Result<(), Setback> {
     let not_attempted = ResponseError::OperationNotAttempted.code();
     let cause = codes.filter(|&code| code != 0).min_by_key(|&code| code == not_attempted);
     accepted(cause.unwrap_or_default(), what)

@@ -1,13 +1,16 @@
-//! The seam to RocksDB. One database holds the committed state of all of an instance's tasks.
+//! The committed state of all of an instance's tasks, with its indexes.
+
+mod rocks;
+mod rows;
+
+pub(crate) use rocks::Rocks;
+pub(crate) use rows::{Edits, Rows, Visit};
 
 use crate::Error;
 use crate::format::{self, Marks};
-use rocksdb::{
-    BlockBasedOptions, Cache, DB, DBCompressionType, DBPinnableSlice, DBRawIterator, LogLevel, Options,
-    ReadOptions, WriteBatch,
-};
 use sagastream_proto::Timestamp;
 use serde::{Deserialize, Serialize};
+use std::ops::{ControlFlow, Range};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -31,7 +34,6 @@ enum Row {
 const PREFIX_BYTES: usize = 5;
 
 fn row_key(row: Row, task: u32, rest: &[&[u8]], key: &mut Vec<u8>) {
-    key.clear();
     key.push(row as u8);
     key.extend_from_slice(&task.to_be_bytes());
     rest.iter().for_each(|part| key.extend_from_slice(part));
@@ -62,39 +64,42 @@ pub(crate) struct Timer {
 }
 
 #[derive(Clone)]
-pub(crate) struct Store {
-    db: Arc<DB>,
-}
+pub(crate) struct Store(pub Arc<dyn Rows>);
 
 impl Store {
     pub(crate) fn open(folder: &Path) -> Result<Self, Error> {
-        let db = DB::open(&options(), folder)
-            .map_err(|source| Error::StateFolder { path: folder.into(), source })?;
-        Ok(Self { db: Arc::new(db) })
+        Ok(Self(Arc::new(Rocks::open(folder)?)))
     }
 
     /// The id that goes with this folder. An instance that restarts under it is the same member of its
     /// group, and ends its own open transactions at once.
     pub(crate) fn instance_id(&self) -> Result<String, Error> {
-        let key = new_row_key(Row::Instance, 0, &[]);
-        if let Some(bytes) = self.db.get_pinned(&key)? {
+        if let Some(bytes) = self.0.get(&new_row_key(Row::Instance, 0, &[]))? {
             return format::decode(&bytes);
         }
-        let (id, mut value) = (uuid::Uuid::new_v4().simple().to_string(), Vec::new());
-        format::encode(&id, &mut value);
-        self.db.put(key, value)?;
-        Ok(id)
+        let (id, mut changes) = (uuid::Uuid::new_v4().simple().to_string(), Changes::new(0));
+        changes.set_encoded(Row::Instance, &id);
+        self.write(changes).map(|()| id)
     }
 
     pub(crate) fn progress(&self, task: u32) -> Result<Option<Progress>, Error> {
-        self.db
-            .get_pinned(new_row_key(Row::Progress, task, &[]))?
-            .map(|bytes| format::decode(&bytes))
-            .transpose()
+        self.0.get(&new_row_key(Row::Progress, task, &[]))?.map(|bytes| format::decode(&bytes)).transpose()
     }
 
-    pub(crate) fn state(&self, task: u32, key: &str) -> Result<Option<DBPinnableSlice<'_>>, Error> {
-        Ok(self.db.get_pinned(new_row_key(Row::State, task, &[key.as_bytes()]))?)
+    pub(crate) fn state(&self, task: u32, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        self.0.get(&new_row_key(Row::State, task, &[key]))
+    }
+
+    /// Shows `visit` the key and stored form of each of a task's states.
+    pub(crate) fn visit_states(&self, task: u32, visit: Visit<'_>) -> Result<(), Error> {
+        self.scan(Row::State, task, &[], visit)
+    }
+
+    /// Whether the index rows of these marks are there.
+    pub(crate) fn has_marks(&self, task: u32, key: &[u8], marks: Marks) -> Result<bool, Error> {
+        let mut wanted = Changes::new(task);
+        wanted.set_marks(key, Marks::default(), marks);
+        wanted.into_edits().iter().try_fold(true, |all, (row, _)| Ok(all && self.0.get(row)?.is_some()))
     }
 
     /// Up to `limit` of a task's timers, in order, from `from` to `until`; and the one after them.
@@ -105,68 +110,71 @@ impl Store {
         until: Timestamp,
         limit: usize,
     ) -> Result<(Vec<Timer>, Option<Timer>), Error> {
-        let mut rows = self.scan(Row::Timer, task, &[&from.at.millis().to_be_bytes(), from.key.as_bytes()]);
-        let mut due = Vec::new();
-        while let Some(row) = rows.key() {
-            let timer = row[PREFIX_BYTES..]
-                .split_first_chunk()
-                .and_then(|(at, key)| {
-                    let key = str::from_utf8(key).ok()?.to_owned();
-                    Some(Timer { at: Timestamp::from_millis(u64::from_be_bytes(*at)), key })
-                })
-                .ok_or_else(|| Error::Corrupt("a timer's row is malformed".into()))?;
-            if timer.at > until || due.len() == limit {
-                return Ok((due, Some(timer)));
-            }
-            due.push(timer);
-            rows.next();
-        }
-        rows.status()?;
-        Ok((due, None))
+        let (mut due, mut next) = (Vec::new(), None);
+        self.scan(
+            Row::Timer,
+            task,
+            &[&from.at.millis().to_be_bytes(), from.key.as_bytes()],
+            &mut |row, _| {
+                let timer = row
+                    .split_first_chunk()
+                    .and_then(|(at, key)| {
+                        let key = str::from_utf8(key).ok()?.to_owned();
+                        Some(Timer { at: Timestamp::from_millis(u64::from_be_bytes(*at)), key })
+                    })
+                    .ok_or_else(|| Error::Corrupt("a timer's row is malformed".into()))?;
+                if timer.at > until || due.len() == limit {
+                    next = Some(timer);
+                    return Ok(ControlFlow::Break(()));
+                }
+                due.push(timer);
+                Ok(ControlFlow::Continue(()))
+            },
+        )?;
+        Ok((due, next))
     }
 
     /// The keys of a task's states that may be in a queue.
     pub(crate) fn queued(&self, task: u32) -> Result<Vec<String>, Error> {
-        let (mut rows, mut keys) = (self.scan(Row::Queued, task, &[]), Vec::new());
-        while let Some(row) = rows.key() {
-            keys.push(String::from_utf8_lossy(&row[PREFIX_BYTES..]).into_owned());
-            rows.next();
-        }
-        rows.status()?;
+        let mut keys = Vec::new();
+        self.scan(Row::Queued, task, &[], &mut |key, _| {
+            keys.push(String::from_utf8_lossy(key).into_owned());
+            Ok(ControlFlow::Continue(()))
+        })?;
         Ok(keys)
     }
 
-    fn scan(&self, row: Row, task: u32, from: &[&[u8]]) -> DBRawIterator<'_> {
-        let mut bounds = ReadOptions::default();
-        bounds.set_iterate_upper_bound(new_row_key(row, task + 1, &[]));
-        let mut rows = self.db.raw_iterator_opt(bounds);
-        rows.seek(new_row_key(row, task, from));
-        rows
+    /// `visit` gets each row's key without its prefix.
+    fn scan(&self, row: Row, task: u32, from: &[&[u8]], visit: Visit<'_>) -> Result<(), Error> {
+        self.0.scan(keys_from(row, task, from), &mut |key, value| visit(&key[PREFIX_BYTES..], value))
     }
 
     /// Applies all of the changes or none. Losing the last writes to a power cut is safe, because the
     /// changelog has them.
     pub(crate) fn write(&self, changes: Changes<'_>) -> Result<(), Error> {
-        Ok(self.db.write(changes.into_batch())?)
+        self.0.write(&changes.into_edits())
+    }
+
+    /// Faster for many states, set in the order of their keys, with new marks and no progress.
+    pub(crate) fn load(&self, changes: Changes<'_>) -> Result<(), Error> {
+        self.0.load(&changes.into_edits())
     }
 
     /// Deletes all of a task's rows.
     pub(crate) fn wipe(&self, task: u32) -> Result<(), Error> {
-        let mut batch = WriteBatch::default();
-        for row in [Row::Progress, Row::State, Row::Timer, Row::Queued] {
-            batch.delete_range(new_row_key(row, task, &[]), new_row_key(row, task + 1, &[]));
-        }
-        self.db.write(batch)?;
-        // Every read pays for a deleted range until it has left the memtable.
-        Ok(self.db.flush()?)
+        self.0
+            .clear(&[Row::Progress, Row::State, Row::Timer, Row::Queued].map(|row| keys_from(row, task, &[])))
     }
+}
+
+fn keys_from(row: Row, task: u32, from: &[&[u8]]) -> Range<Vec<u8>> {
+    new_row_key(row, task, from)..new_row_key(row, task + 1, &[])
 }
 
 /// Changes to one task's rows. RocksDB takes them fastest in the order of their keys.
 pub(crate) struct Changes<'a> {
     task: u32,
-    batch: WriteBatch,
-    key: Vec<u8>,
+    edits: Edits,
     /// Index rows come after the states, each with whether it is put or deleted.
     timers: Vec<(Timestamp, &'a [u8], bool)>,
     queued: Vec<(&'a [u8], bool)>,
@@ -174,7 +182,7 @@ pub(crate) struct Changes<'a> {
 
 impl<'a> Changes<'a> {
     pub(crate) fn new(task: u32) -> Self {
-        Self { task, batch: WriteBatch::default(), key: Vec::new(), timers: Vec::new(), queued: Vec::new() }
+        Self { task, edits: Edits::default(), timers: Vec::new(), queued: Vec::new() }
     }
 
     pub(crate) fn set_state(&mut self, key: &[u8], value: Option<&[u8]>) {
@@ -192,7 +200,7 @@ impl<'a> Changes<'a> {
         }
     }
 
-    fn into_batch(mut self) -> WriteBatch {
+    fn into_edits(mut self) -> Edits {
         // The sort is stable, so that the keys of one deadline stay in order.
         self.timers.sort_by_key(|&(at, ..)| at);
         for (at, key, present) in std::mem::take(&mut self.timers) {
@@ -201,39 +209,20 @@ impl<'a> Changes<'a> {
         for (key, present) in std::mem::take(&mut self.queued) {
             self.set(Row::Queued, &[key], present.then_some(&[]));
         }
-        self.batch
+        self.edits
     }
 
     pub(crate) fn set_progress(&mut self, progress: &Progress) {
-        let mut value = Vec::new();
-        format::encode(progress, &mut value);
-        self.set(Row::Progress, &[], Some(&value));
+        self.set_encoded(Row::Progress, progress);
+    }
+
+    fn set_encoded(&mut self, row: Row, value: &impl Serialize) {
+        let mut bytes = Vec::new();
+        format::encode(value, &mut bytes);
+        self.set(row, &[], Some(&bytes));
     }
 
     fn set(&mut self, row: Row, rest: &[&[u8]], value: Option<&[u8]>) {
-        row_key(row, self.task, rest, &mut self.key);
-        match value {
-            Some(value) => self.batch.put(&self.key, value),
-            None => self.batch.delete(&self.key),
-        }
+        self.edits.set(|key| row_key(row, self.task, rest, key), value);
     }
-}
-
-fn options() -> Options {
-    let mut table = BlockBasedOptions::default();
-    // Most reads look for a new saga's id, and find nothing.
-    table.set_bloom_filter(10.0, false);
-    table.set_block_size(16 << 10);
-    table.set_block_cache(&Cache::new_lru_cache(16 << 20));
-
-    let mut options = Options::default();
-    options.create_if_missing(true);
-    options.set_block_based_table_factory(&table);
-    options.set_write_buffer_size(32 << 20);
-    options.set_memtable_prefix_bloom_ratio(0.02);
-    options.set_memtable_whole_key_filtering(true);
-    options.set_compression_type(DBCompressionType::Lz4);
-    options.set_log_level(LogLevel::Warn);
-    options.set_keep_log_file_num(3);
-    options
 }

@@ -1,6 +1,6 @@
 //! One connection to one broker, used by one thread at a time.
 
-use super::Doubt;
+use crate::log::Doubt;
 use bytes::Bytes;
 use kafka_protocol::messages::{self, ApiKey, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
 
 /// No answer to our requests comes near it. One that seems to is not from a Kafka listener of this kind.
-const MAX_RESPONSE_BYTES: usize = 16 << 20;
+const MAX_RESPONSE_BYTES: usize = 64 << 20;
 
-/// A request, in the version that we send. Every broker since Kafka 2.8 takes these.
-pub(super) trait Call: Encodable + HeaderVersion {
+/// A request, in the version that we send. Every broker since Kafka 3.0 takes these.
+pub(crate) trait Call: Encodable + HeaderVersion {
     type Response: Decodable + HeaderVersion;
     const KEY: ApiKey;
     const VERSION: i16;
@@ -39,17 +39,22 @@ calls! {
     AddOffsetsToTxn 3: AddOffsetsToTxnRequest -> AddOffsetsToTxnResponse;
     TxnOffsetCommit 3: TxnOffsetCommitRequest -> TxnOffsetCommitResponse;
     EndTxn 3: EndTxnRequest -> EndTxnResponse;
+    Fetch 12: FetchRequest -> FetchResponse;
+    ListOffsets 6: ListOffsetsRequest -> ListOffsetsResponse;
+    OffsetFetch 7: OffsetFetchRequest -> OffsetFetchResponse;
+    ListTransactions 0: ListTransactionsRequest -> ListTransactionsResponse;
+    DescribeTransactions 0: DescribeTransactionsRequest -> DescribeTransactionsResponse;
 }
 
 /// After an error it must be dropped: an answer may still be on its way.
-pub(super) struct Connection {
+pub(crate) struct Connection {
     address: String,
     stream: TcpStream,
     used_at: Instant,
 }
 
 impl Connection {
-    pub(super) fn open(address: &str) -> Result<Self, Doubt> {
+    pub(crate) fn open(address: &str) -> Result<Self, Doubt> {
         let open = || {
             let mut stream = Err(io::ErrorKind::AddrNotAvailable.into());
             for candidate in address.to_socket_addrs()? {
@@ -63,18 +68,18 @@ impl Connection {
         open().map_err(|error: io::Error| Doubt(format!("cannot connect to {address}: {error}")))
     }
 
-    pub(super) fn idle_for(&self) -> Duration {
+    pub(crate) fn idle_for(&self) -> Duration {
         self.used_at.elapsed()
     }
 
     /// Whether the broker has hung up, as it does on an idle connection and when it stops.
-    pub(super) fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         let peeked = self.stream.set_nonblocking(true).and_then(|()| self.stream.peek(&mut [0]));
         let is_silent = peeked.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
         !is_silent || self.stream.set_nonblocking(false).is_err()
     }
 
-    pub(super) fn send<R: Call>(&mut self, request: &R) -> Result<(), Doubt> {
+    pub(crate) fn send<R: Call>(&mut self, request: &R) -> Result<(), Doubt> {
         self.used_at = Instant::now();
         let header = RequestHeader::default()
             .with_request_api_key(R::KEY as i16)
@@ -91,7 +96,7 @@ impl Connection {
     }
 
     /// The answer to the oldest request that has had none. A broker answers in order.
-    pub(super) fn receive<R: Call>(&mut self, deadline: Instant) -> Result<R::Response, Doubt> {
+    pub(crate) fn receive<R: Call>(&mut self, deadline: Instant) -> Result<R::Response, Doubt> {
         let mut frame = self.read_frame(deadline).map_err(|error| self.lost(&error))?;
         ResponseHeader::decode(&mut frame, R::Response::header_version(R::VERSION)).map_err(Doubt::of)?;
         R::Response::decode(&mut frame, R::VERSION).map_err(Doubt::of)

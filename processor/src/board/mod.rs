@@ -3,14 +3,20 @@
 //! A task is with at most one thread at a time. Whatever ends an owner's right to its state (a
 //! revocation, a commit in doubt) starts a new epoch, and anything from an older epoch is dropped.
 
+mod ownership;
+mod slot;
+
+pub(crate) use ownership::Census;
+
 use crate::changelog::Position;
 use crate::inbox::{Batch, CaughtUp, Inbox};
-use crate::kafka::Generation;
+use crate::log::Generation;
 use crate::pace::{Load, Pace};
 use crate::task::Task;
 use crate::{Error, Machine};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use sagastream_proto::Timestamp;
+use slot::{Phase, Slot};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
@@ -19,6 +25,10 @@ use tokio::sync::watch;
 const MAX_QUEUED_BYTES: usize = 16 << 20;
 /// For each task. While Kafka is away every worker may be waiting for it, and then none is answered.
 const MAX_QUEUED_QUERIES: usize = 1024;
+
+/// Before a task that was in doubt is restored, so that a transaction which can never commit is not tried
+/// without end.
+const DOUBT_PAUSE: Duration = Duration::from_millis(100);
 
 /// One task during one epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,69 +67,12 @@ pub(crate) struct Barrier {
     pub caught_up: CaughtUp,
 }
 
-enum Phase<M: Machine> {
-    /// Nothing of it is in memory. If the instance owns it, it waits to be restored.
-    Closed,
-    Restoring,
-    Idle(Box<Task<M>>),
-    /// A worker has it.
-    Leased,
-}
-
-struct Slot<M: Machine> {
-    owned: bool,
-    epoch: u64,
-    phase: Phase<M>,
-    /// Present while the task runs.
-    inputs: Option<Arc<[Position]>>,
-    inbox: Inbox,
-    queued_bytes: usize,
-    queries: Vec<Query<M>>,
-    /// Whether the task needs a step even without input.
-    wants_step: bool,
-    first_deadline: Option<Timestamp>,
-    awaits_barrier: bool,
-}
-
-impl<M: Machine> Slot<M> {
-    fn closed(owned: bool, epoch: u64) -> Self {
-        Self {
-            owned,
-            epoch,
-            phase: Phase::Closed,
-            inputs: None,
-            inbox: Inbox::default(),
-            queued_bytes: 0,
-            queries: Vec::new(),
-            wants_step: false,
-            first_deadline: None,
-            awaits_barrier: false,
-        }
-    }
-
-    /// Starts a new epoch. A thread that has the task keeps it until it gives it back.
-    fn close(&mut self) {
-        let old = std::mem::replace(self, Self::closed(self.owned, self.epoch + 1));
-        if matches!(old.phase, Phase::Restoring | Phase::Leased) {
-            self.phase = old.phase;
-        }
-    }
-
-    fn has_work(&self) -> bool {
-        matches!(self.phase, Phase::Idle(_))
-            && (self.wants_step || !self.inbox.is_empty() || !self.queries.is_empty())
-    }
-
-    fn put_back(&mut self, task: Box<Task<M>>) {
-        (self.wants_step, self.first_deadline) = (task.wants_step(Timestamp::now()), task.first_deadline());
-        self.phase = Phase::Idle(task);
-    }
-}
-
 struct State<M: Machine> {
     slots: Vec<Slot<M>>,
     /// Absent until the instance has joined its group, and while it is outside.
     generation: Option<Arc<Generation>>,
+    /// Whether it follows the changelogs of the tasks that it does not own.
+    is_standby: bool,
     barriers: Vec<Barrier>,
     /// Where the next worker starts looking, so that every task gets its turn.
     turn: usize,
@@ -133,11 +86,7 @@ struct State<M: Machine> {
 
 impl<M: Machine> State<M> {
     fn current(&mut self, ticket: Ticket) -> Option<&mut Slot<M>> {
-        Some(&mut self.slots[ticket.task as usize]).filter(|slot| slot.epoch == ticket.epoch)
-    }
-
-    fn tickets(&mut self) -> impl Iterator<Item = (Ticket, &mut Slot<M>)> {
-        (0..).zip(&mut self.slots).map(|(task, slot)| (Ticket { task, epoch: slot.epoch }, slot))
+        Some(&mut self.slots[ticket.task as usize]).filter(|slot| slot.ticket == ticket)
     }
 
     fn has_work(&self) -> bool {
@@ -168,11 +117,12 @@ pub(crate) struct Board<M: Machine> {
 }
 
 impl<M: Machine> Board<M> {
-    pub(crate) fn new(tasks: u32, pace: Pace) -> Self {
-        let slots = (0..tasks).map(|_| Slot::closed(false, 0)).collect();
+    pub(crate) fn new(tasks: u32, pace: Pace, is_standby: bool) -> Self {
+        let slots = (0..tasks).map(Slot::new).collect();
         let state = State {
             slots,
             generation: None,
+            is_standby,
             barriers: Vec::new(),
             turn: 0,
             pace,
@@ -198,60 +148,11 @@ impl<M: Machine> Board<M> {
         }
     }
 
-    /// Records a rebalance. The generation and the set of tasks change together: a task that was
-    /// revoked must never be committed under a later generation, which Kafka would accept.
-    pub(crate) fn rebalance(&self, generation: Option<Generation>, tasks: &[u32], owned: bool) {
-        let mut state = self.state.lock();
-        // Under a new member id the instance was out of the group, and others may have run its tasks.
-        let was_out = state.generation.as_ref().map(|old| &old.member_id)
-            != generation.as_ref().map(|new| &new.member_id);
-        for (ticket, slot) in state.tickets() {
-            let moves = tasks.contains(&ticket.task);
-            if moves {
-                slot.owned = owned;
-            }
-            if moves || was_out {
-                slot.close();
-            }
-        }
-        state.generation = generation.map(Arc::new);
-        self.change.notify_all();
-        self.wake_a_worker(state);
-    }
-
-    /// The tasks that wait to be restored, which are now the caller's until it calls [`Board::restored`].
-    pub(crate) fn take_closed(&self) -> Vec<Ticket> {
-        let mut state = self.state.lock();
-        let waiting = state.tickets().filter(|(_, slot)| slot.owned && matches!(slot.phase, Phase::Closed));
-        waiting
-            .map(|(ticket, slot)| {
-                slot.phase = Phase::Restoring;
-                ticket
-            })
-            .collect()
-    }
-
-    pub(crate) fn is_current(&self, ticket: Ticket) -> bool {
-        self.state.lock().current(ticket).is_some()
-    }
-
-    /// Runs a task that has been restored. Without one, it waits to be restored again.
-    pub(crate) fn restored(&self, ticket: Ticket, task: Option<Task<M>>) {
-        let mut state = self.state.lock();
-        state.slots[ticket.task as usize].phase = Phase::Closed;
-        if let (Some(slot), Some(task)) = (state.current(ticket), task) {
-            slot.inputs = Some(task.positions().into());
-            slot.put_back(Box::new(task));
-        }
-        self.wake_a_worker(state);
-    }
-
     /// The running tasks, and the barriers set since the last call.
     pub(crate) fn routes(&self) -> (Vec<Route>, Vec<Barrier>) {
         let mut state = self.state.lock();
-        let routes =
-            state.tickets().filter_map(|(ticket, slot)| Some(Route { ticket, inputs: slot.inputs.clone()? }));
-        (routes.collect(), std::mem::take(&mut state.barriers))
+        let routes = state.slots.iter().filter_map(Slot::route).collect();
+        (routes, std::mem::take(&mut state.barriers))
     }
 
     /// Queues input, each batch with whether it passes its task's barrier. Then waits for room.
@@ -286,10 +187,10 @@ impl<M: Machine> Board<M> {
     pub(crate) fn tick(&self, now: Timestamp) -> Vec<Route> {
         let mut state = self.state.lock();
         let mut overdue = Vec::new();
-        for (ticket, slot) in state.tickets() {
+        for slot in &mut state.slots {
             slot.wants_step |= matches!(&slot.phase, Phase::Idle(task) if task.wants_step(now));
             if !slot.awaits_barrier && slot.first_deadline.is_some_and(|deadline| deadline <= now) {
-                overdue.extend(slot.inputs.clone().map(|inputs| Route { ticket, inputs }));
+                overdue.extend(slot.route());
             }
         }
         self.wake_a_worker(state);
@@ -309,9 +210,18 @@ impl<M: Machine> Board<M> {
     pub(crate) fn lease(&self) -> Option<Vec<Lease<M>>> {
         let mut state = self.state.lock();
         self.work.wait_while(&mut state, |state| !state.stopping && !state.has_work());
-        if state.stopping {
-            return None;
-        }
+        (!state.stopping).then(|| self.take_leases(state))
+    }
+
+    /// The same without waiting, and whatever the pace.
+    #[cfg(test)]
+    pub(crate) fn try_lease(&self) -> Option<Vec<Lease<M>>> {
+        let state = self.state.lock();
+        (state.generation.is_some() && state.slots.iter().any(Slot::has_work))
+            .then(|| self.take_leases(state))
+    }
+
+    fn take_leases(&self, mut state: MutexGuard<'_, State<M>>) -> Vec<Lease<M>> {
         let sharers = state.pace.sharers(&state.load());
         let share = state.slots.iter().filter(|slot| slot.owned).count().div_ceil(sharers);
         state.leased_at = Instant::now();
@@ -323,14 +233,14 @@ impl<M: Machine> Board<M> {
                 && slot.has_work()
                 && let Phase::Idle(task) = std::mem::replace(&mut slot.phase, Phase::Leased)
             {
-                let ticket = Ticket { task: task.number(), epoch: slot.epoch };
+                let ticket = slot.ticket;
                 let (inbox, queries) = (std::mem::take(&mut slot.inbox), std::mem::take(&mut slot.queries));
                 leases.push(Lease { ticket, task, inbox, queries });
                 state.turn = index + 1;
             }
         }
         self.wake_a_worker(state);
-        Some(leases)
+        leases
     }
 
     /// The latest generation, if all these tasks have been the instance's ever since they were leased.
@@ -341,15 +251,17 @@ impl<M: Machine> Board<M> {
     }
 
     /// Takes back tasks whose step committed.
-    pub(crate) fn give_back(&self, leases: Vec<Lease<M>>) {
+    pub(crate) fn give_back(&self, leases: Vec<Lease<M>>, now: Timestamp) {
         let mut state = self.state.lock();
         state.transactions -= 1;
         for Lease { ticket, task, inbox, .. } in leases {
-            state.slots[ticket.task as usize].phase = Phase::Closed;
+            state.slots[ticket.task as usize].phase = Phase::closed_until(now);
             if let Some(slot) = state.current(ticket) {
                 slot.inbox.prepend(inbox);
                 slot.queued_bytes = slot.inbox.len_bytes();
-                slot.put_back(task);
+                slot.put_back(task, now);
+            } else {
+                self.change.notify_all();
             }
         }
         // The caller leases next, so no other worker is woken.
@@ -357,31 +269,17 @@ impl<M: Machine> Board<M> {
     }
 
     /// The one path for every doubt: forget the tasks, and have them restored from the changelog.
-    pub(crate) fn discard(&self, leases: Vec<Lease<M>>) {
+    pub(crate) fn discard(&self, leases: Vec<Lease<M>>, now: Timestamp) {
         let mut state = self.state.lock();
         state.transactions -= 1;
         for lease in &leases {
             let slot = &mut state.slots[lease.ticket.task as usize];
-            slot.phase = Phase::Closed;
             slot.close();
+            slot.phase = Phase::closed_until(now + DOUBT_PAUSE);
         }
         self.change.notify_all();
         self.room.notify_all();
         self.wake_a_worker(state);
-    }
-
-    /// Has every task restored anew.
-    pub(crate) fn close_all(&self) {
-        self.state.lock().slots.iter_mut().for_each(Slot::close);
-        self.change.notify_all();
-    }
-
-    /// How many tasks the instance owns and how many of those run, once it is in its group.
-    pub(crate) fn census(&self) -> Option<(usize, usize)> {
-        let state = self.state.lock();
-        let count = |test: fn(&Slot<M>) -> bool| state.slots.iter().filter(|slot| test(slot)).count();
-        (state.generation.is_some() && !state.stopping)
-            .then(|| (count(|slot| slot.owned), count(|slot| slot.inputs.is_some())))
     }
 
     /// Sleeps until a task closes, or for `time` at most. Says whether to go on.

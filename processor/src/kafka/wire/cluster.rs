@@ -1,9 +1,9 @@
-//! One producer's connections, and how it finds the broker for each request.
+//! One thread's connections, and how it finds the broker for each request.
 
-use super::Doubt;
 use super::connection::{Call, Connection};
 use super::routes::{Address, Leaders, Routes};
 use super::setback::{Setback, accepted};
+use crate::log::Doubt;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{FindCoordinatorRequest, MetadataRequest, TopicName};
 use kafka_protocol::protocol::StrBytes;
@@ -11,20 +11,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// A broker that takes longer to say where things are is passed over for another.
-const LOOK_UP_PATIENCE: Duration = Duration::from_secs(2);
+/// A broker that takes longer over a question is passed over for another, or asked again later.
+const LOOK_UP_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A firewall may have dropped a connection that was idle for longer, without a word.
 const MAX_IDLE: Duration = Duration::from_secs(60);
 
 /// With Kafka's numbers for them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Coordinator {
+pub(crate) enum Coordinator {
     Group = 0,
     Transaction = 1,
 }
 
-pub(super) struct Cluster {
+pub(crate) struct Cluster {
     pub routes: Routes,
     connections: BTreeMap<Address, Connection>,
     coordinators: BTreeMap<Coordinator, Address>,
@@ -32,7 +32,7 @@ pub(super) struct Cluster {
 }
 
 impl Cluster {
-    pub(super) fn new(routes: &Routes) -> Self {
+    pub(crate) fn new(routes: &Routes) -> Self {
         Self {
             routes: routes.clone(),
             connections: BTreeMap::new(),
@@ -42,7 +42,7 @@ impl Cluster {
     }
 
     /// Drops what has gone stale since the last transaction.
-    pub(super) fn tidy(&mut self) {
+    pub(crate) fn tidy(&mut self) {
         let silences = self.routes.silences();
         if std::mem::replace(&mut self.silences_seen, silences) != silences {
             self.connections.clear();
@@ -52,13 +52,13 @@ impl Cluster {
     }
 
     /// Forgets where things are. The broker that said so may be out of touch, so another is asked.
-    pub(super) fn forget_routes(&mut self) {
+    pub(crate) fn forget_routes(&mut self) {
         self.coordinators.clear();
         self.routes.pass_over(&self.routes.informant());
     }
 
     /// Failing to connect is a passing setback, because nothing has been sent.
-    pub(super) fn connect(&mut self, broker: &Address) -> Result<(), Setback> {
+    pub(crate) fn connect(&mut self, broker: &Address) -> Result<(), Setback> {
         if !self.connections.contains_key(broker) {
             self.connections.insert(Arc::clone(broker), Connection::open(broker).map_err(Setback::Moved)?);
         }
@@ -66,7 +66,7 @@ impl Cluster {
     }
 
     /// Uses the connection to a broker, and drops it if that fails.
-    pub(super) fn exchange<T>(
+    pub(crate) fn exchange<T>(
         &mut self,
         broker: &Address,
         work: impl FnOnce(&mut Connection) -> Result<T, Doubt>,
@@ -79,7 +79,7 @@ impl Cluster {
         })
     }
 
-    pub(super) fn call<R: Call>(
+    pub(crate) fn call<R: Call>(
         &mut self,
         broker: &Address,
         request: &R,
@@ -92,12 +92,22 @@ impl Cluster {
     }
 
     /// Asks a question that changes nothing, and so may be asked again after a silence.
-    fn look_up<R: Call>(&mut self, request: &R) -> Result<R::Response, Setback> {
-        let answer = self.call(&self.routes.informant(), request, Instant::now() + LOOK_UP_PATIENCE);
+    pub(crate) fn ask<R: Call>(&mut self, broker: &Address, request: &R) -> Result<R::Response, Setback> {
+        let answer = self.call(broker, request, Instant::now() + LOOK_UP_PATIENCE);
         answer.map_err(|setback| Setback::Moved(setback.into_doubt()))
     }
 
-    pub(super) fn coordinator(&mut self, kind: Coordinator, key: &StrBytes) -> Result<Address, Setback> {
+    fn look_up<R: Call>(&mut self, request: &R) -> Result<R::Response, Setback> {
+        self.ask(&self.routes.informant(), request)
+    }
+
+    /// Those that are up.
+    pub(crate) fn brokers(&mut self) -> Result<Vec<Address>, Setback> {
+        let metadata = self.look_up(&MetadataRequest::default().with_topics(Some(Vec::new())))?;
+        Ok(metadata.brokers.iter().map(|broker| address(&broker.host, broker.port)).collect())
+    }
+
+    pub(crate) fn coordinator(&mut self, kind: Coordinator, key: &StrBytes) -> Result<Address, Setback> {
         if !self.coordinators.contains_key(&kind) {
             let found = self.look_up(
                 &FindCoordinatorRequest::default().with_key(key.clone()).with_key_type(kind as i8),
@@ -108,16 +118,16 @@ impl Cluster {
         Ok(Arc::clone(&self.coordinators[&kind]))
     }
 
-    pub(super) fn leader(&mut self, topic: &str, partition: i32) -> Result<Address, Setback> {
+    pub(crate) fn leader(&mut self, topic: &str, partition: i32) -> Result<Address, Setback> {
         let leader = self.leaders(topic)?.get(partition as usize).cloned().flatten();
         leader.ok_or_else(|| Setback::Moved(Doubt(format!("partition {partition} of {topic} has no leader"))))
     }
 
-    pub(super) fn leaders(&mut self, topic: &str) -> Result<Leaders, Setback> {
+    pub(crate) fn leaders(&mut self, topic: &str) -> Result<Leaders, Setback> {
         self.routes.leaders(topic).map_or_else(|| self.find_leaders(topic), Ok)
     }
 
-    fn find_leaders(&mut self, topic: &str) -> Result<Leaders, Setback> {
+    pub(crate) fn find_leaders(&mut self, topic: &str) -> Result<Leaders, Setback> {
         let asked = MetadataRequestTopic::default().with_name(Some(topic_name(topic)));
         let request =
             MetadataRequest::default().with_topics(Some(vec![asked])).with_allow_auto_topic_creation(false);
@@ -143,7 +153,7 @@ impl Cluster {
     }
 }
 
-pub(super) fn topic_name(topic: &str) -> TopicName {
+pub(crate) fn topic_name(topic: &str) -> TopicName {
     StrBytes::from_string(topic.to_owned()).into()
 }
 

@@ -1,0 +1,204 @@
+//! Brings one task's rows up to date from its changelog, a chunk at a time.
+
+use crate::Error;
+use crate::changelog::{CHECKPOINT_KEY, Checkpoint, MAX_ABSENCE};
+use crate::format;
+use crate::log::{Log, Logged};
+use crate::store::{Changes, Progress, Store};
+use bytes::Bytes;
+use sagastream_proto::Timestamp;
+use std::ops::ControlFlow;
+
+/// Records are gathered up to this size, so that a key which changes often is written once. Tests get there
+/// with a few records.
+const CHUNK_BYTES: usize = if cfg!(test) { 2 << 10 } else { 24 << 20 };
+
+/// From this size a chunk is loaded in bulk.
+const BULK_BYTES: usize = CHUNK_BYTES / 4;
+
+const AHEAD: &str = "it holds more than its changelog does";
+
+pub(crate) struct Replay {
+    task: u32,
+    store: Store,
+    /// What the store held at the start.
+    found: Option<Progress>,
+    progress: Progress,
+    next_offset: i64,
+    end_offset: i64,
+    checkpoint: Option<Checkpoint>,
+    /// How many records it has read.
+    pub records: u64,
+}
+
+pub(crate) enum Replayed {
+    /// There is more to read.
+    Partly,
+    /// A transaction that is still open comes next.
+    Blocked,
+    Wholly,
+    /// The store could not be trusted, for this reason, and has been emptied.
+    Wiped(&'static str),
+}
+
+/// The latest value of each key. A tombstone has none.
+#[derive(Default)]
+struct Chunk {
+    values: foldhash::HashMap<Bytes, Option<Bytes>>,
+    len_bytes: usize,
+}
+
+impl Replay {
+    /// It starts at or before the last checkpoint, so that one is always read.
+    pub(crate) fn start(task: u32, store: Store, now: Timestamp) -> Result<Self, Error> {
+        let (found, mut has_states) = (store.progress(task)?, false);
+        if found.is_none() {
+            store.visit_states(task, &mut |_, _| {
+                has_states = true;
+                Ok(ControlFlow::Break(()))
+            })?;
+        }
+        // Nothing says which changelog those are from, or how old they are.
+        if has_states {
+            store.wipe(task)?;
+        }
+        let progress = found.unwrap_or(Progress { lineage: None, offset: 0, caught_up_at: now });
+        let next_offset = progress.offset;
+        Ok(Self {
+            task,
+            store,
+            found,
+            progress,
+            next_offset,
+            end_offset: next_offset,
+            checkpoint: None,
+            records: 0,
+        })
+    }
+
+    /// The last one read. An empty changelog has none.
+    pub(crate) fn checkpoint(&self) -> Option<&Checkpoint> {
+        self.checkpoint.as_ref()
+    }
+
+    /// At most how many records are left, as far as is known.
+    pub(crate) fn records_left(&self) -> i64 {
+        (self.end_offset - self.next_offset).max(0)
+    }
+
+    /// Reads and stores a chunk on the way to `end`, or else to the last record that can be read for now.
+    /// It may be called again after an error that passes.
+    pub(crate) fn advance(
+        &mut self,
+        log: &mut impl Log,
+        changelog: &str,
+        end: Option<i64>,
+        now: Timestamp,
+    ) -> Result<Replayed, Error> {
+        let mut chunk = Chunk::default();
+        let replayed = match self.gather(&mut chunk, log, changelog, end, now) {
+            Ok(Replayed::Wholly) if end.is_some() && self.checkpoint.is_none() && self.found.is_some() => {
+                Ok(Replayed::Wiped(AHEAD))
+            }
+            Ok(Replayed::Wholly) if end.is_some() && self.checkpoint.is_none() && self.records > 0 => {
+                return Err(Error::Corrupt(format!(
+                    "partition {} of {changelog} has no checkpoint",
+                    self.task
+                )));
+            }
+            Err(error) => Err(error.if_passing()?),
+            replayed => replayed,
+        };
+        match replayed {
+            Ok(Replayed::Wiped(_)) => self.store.wipe(self.task)?,
+            Ok(Replayed::Wholly) => {
+                self.progress.caught_up_at = now;
+                self.write(chunk)?;
+            }
+            _ => self.write(chunk)?,
+        }
+        replayed
+    }
+
+    fn gather(
+        &mut self,
+        chunk: &mut Chunk,
+        log: &mut impl Log,
+        changelog: &str,
+        end: Option<i64>,
+        now: Timestamp,
+    ) -> Result<Replayed, Error> {
+        while chunk.len_bytes < CHUNK_BYTES {
+            let Some(page) = log.read(changelog, self.task.cast_signed(), self.next_offset)? else {
+                return match self.next_offset {
+                    0 => Err(Error::ChangelogCut { changelog: changelog.to_owned(), partition: self.task }),
+                    _ => Ok(Replayed::Wiped(AHEAD)),
+                };
+            };
+            self.end_offset = end.unwrap_or(page.stable_end);
+            for record in
+                page.records.into_iter().take_while(|record| end.is_none_or(|end| record.offset < end))
+            {
+                if let Some(reason) = self.take(record, chunk, now)? {
+                    return Ok(Replayed::Wiped(reason));
+                }
+            }
+            let has_moved = std::mem::replace(&mut self.next_offset, page.next_offset) < page.next_offset;
+            if self.next_offset >= self.end_offset {
+                return Ok(Replayed::Wholly);
+            } else if !has_moved {
+                return Ok(Replayed::Blocked);
+            }
+        }
+        Ok(Replayed::Partly)
+    }
+
+    /// Returns why the store cannot be trusted, if this record shows it.
+    fn take(
+        &mut self,
+        record: Logged,
+        chunk: &mut Chunk,
+        now: Timestamp,
+    ) -> Result<Option<&'static str>, Error> {
+        let Logged { offset, key, value } = record;
+        if self
+            .found
+            .is_some_and(|found| offset > found.offset && now.since(found.caught_up_at) > MAX_ABSENCE)
+        {
+            return Ok(Some("it has been behind for so long that it may have missed deletions"));
+        }
+        (self.progress.offset, self.records) = (offset, self.records + 1);
+        chunk.len_bytes += key.len() + value.as_ref().map_or(0, Bytes::len);
+        if key != CHECKPOINT_KEY {
+            chunk.values.insert(key, value);
+            return Ok(None);
+        }
+        let lineage = self.checkpoint.insert(Checkpoint::decode(&value.unwrap_or_default())?).lineage;
+        let is_foreign = *self.progress.lineage.get_or_insert(lineage) != lineage;
+        Ok(is_foreign.then_some("it was built from another changelog"))
+    }
+
+    fn write(&mut self, chunk: Chunk) -> Result<(), Error> {
+        if self.records == 0 {
+            return Ok(());
+        }
+        let marks =
+            |value: Option<&[u8]>| value.map(format::decode_marks).transpose().map(Option::unwrap_or_default);
+        let is_bulk = chunk.len_bytes >= BULK_BYTES;
+        let mut rows = Vec::from_iter(chunk.values);
+        rows.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        let mut changes = Changes::new(self.task);
+        for (key, value) in &rows {
+            // In bulk, the index rows of a key's last state stay until they are next read. A standby never
+            // reads them, so from day to day it must delete them.
+            let old = if is_bulk { None } else { self.store.state(self.task, key)? };
+            changes.set_state(key, value.as_deref());
+            changes.set_marks(key, marks(old.as_deref())?, marks(value.as_deref())?);
+        }
+        if is_bulk {
+            self.store.load(std::mem::replace(&mut changes, Changes::new(self.task)))?;
+        }
+        changes.set_progress(&self.progress);
+        self.store.write(changes)
+    }
+}
