@@ -22,6 +22,10 @@ impl ConsumerContext for Quiet {}
 /// Logs a client's error, unless any client of this process has lately had one with the same code.
 pub fn log_client_error(error: &KafkaError, reason: &str) {
     static LOGGED: Mutex<Vec<(Option<RDKafkaErrorCode>, Instant)>> = Mutex::new(Vec::new());
+    // The end of a partition is reported as an error, to a consumer that has asked to be told.
+    if error.rdkafka_error_code() == Some(RDKafkaErrorCode::PartitionEOF) {
+        return;
+    }
     let Ok(mut logged) = LOGGED.lock() else { return };
     logged.retain(|(_, at)| at.elapsed() < INTERVAL);
     let code = error.rdkafka_error_code();

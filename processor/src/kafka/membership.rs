@@ -56,6 +56,8 @@ impl<M: Machine> ConsumerContext for Member<M> {
 pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
     let consumer: BaseConsumer<Member<M>> = (instance.settings.kafka.consumer(&instance.layout.app))
         .set("group.instance.id", &instance.id)
+        // A task that moves has no owner until every member has heard of the rebalance.
+        .set("heartbeat.interval.ms", "200")
         .create_with_context(Member(Arc::clone(&instance.board)))?;
     // The other instances keep their tasks until this one can run them at once.
     while !instance.board.is_warm() {
