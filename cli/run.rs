@@ -29,6 +29,15 @@ pub(crate) struct Args {
     /// Where to serve HTTP
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7400")]
     listen: SocketAddr,
+    /// Where the other instances reach this one's HTTP [default: http:// and the --listen address]
+    #[arg(long, value_name = "URL")]
+    advertise: Option<String>,
+    /// Create no topic. If any are missing, list them with what they need, and exit
+    #[arg(long)]
+    no_create_topics: bool,
+    /// Run on topics that can lose records when one broker fails. Without this, that is an error
+    #[arg(long)]
+    accept_unsafe_replication: bool,
     /// Go on although input has expired from Kafka unread. Without this, that is an error
     #[arg(long)]
     accept_lost_input: bool,
@@ -38,14 +47,22 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
-    let Args { files, app, brokers, state_dir, listen, accept_lost_input, no_standby } = args;
+    let Args { files, app, listen, .. } = args;
     telemetry::init_logs();
     let definitions = files.iter().map(|file| read_safe(file)).collect::<Result<_, _>>()?;
     let sagas = Sagas::new(&app, Machine::new(&app, definitions)?);
     let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
 
-    let (kafka, advertise) = (KafkaSettings::new(brokers), format!("http://{}", listener.local_addr()?));
-    let settings = Settings { app, kafka, state_dir, accept_lost_input, standby: !no_standby, advertise };
+    let settings = Settings {
+        app,
+        kafka: KafkaSettings::new(args.brokers),
+        state_dir: args.state_dir,
+        accept_lost_input: args.accept_lost_input,
+        accept_unsafe_replication: args.accept_unsafe_replication,
+        create_topics: !args.no_create_topics,
+        standby: !args.no_standby,
+        advertise: sagastream_console::advertised_url(args.advertise.as_deref(), listener.local_addr()?)?,
+    };
     let processor = Arc::new(Processor::start(settings, sagas).await?);
     tracing::info!("serving http://{}", listener.local_addr()?);
     let stop = stop_on_signal()?;

@@ -1,6 +1,12 @@
 //! The HTTP API of a processor instance.
 
-use axum::extract::{Path, State};
+mod advertise;
+mod owners;
+mod sagas;
+
+pub use advertise::{BadAdvertise, advertised_url};
+
+use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -11,13 +17,13 @@ use std::sync::Arc;
 
 type Instance = Arc<Processor<Sagas>>;
 
-/// The routes `/ready`, `/metrics` and `/api/v1/sagas/{id}`.
+/// The routes `/ready`, `/metrics` and `/api/v1/sagas/{id}`, and the one by which instances ask each other.
 pub fn router(processor: Instance) -> Router {
     Router::new()
         .route("/ready", get(ready))
         .route("/metrics", get(metrics))
-        .route("/api/v1/sagas/{id}", get(describe))
-        .with_state(processor)
+        .with_state(Arc::clone(&processor))
+        .merge(sagas::router(processor))
 }
 
 async fn ready(State(processor): State<Instance>) -> Response {
@@ -30,18 +36,6 @@ async fn ready(State(processor): State<Instance>) -> Response {
 
 async fn metrics(State(processor): State<Instance>) -> Response {
     ([(header::CONTENT_TYPE, METRICS_CONTENT_TYPE)], processor.metrics()).into_response()
-}
-
-async fn describe(State(processor): State<Instance>, Path(id): Path<String>) -> Response {
-    let saga_id = id.clone();
-    match processor.read(&id, move |sagas, saga| Some(sagas.describe(&saga_id, saga?))).await {
-        Ok(Some(description)) => Json(description).into_response(),
-        Ok(None) => error(
-            StatusCode::NOT_FOUND,
-            "no saga has this id: it has not started yet, or its retention has passed",
-        ),
-        Err(unavailable) => error(StatusCode::SERVICE_UNAVAILABLE, &unavailable.to_string()),
-    }
 }
 
 fn error(status: StatusCode, cause: &str) -> Response {

@@ -2,6 +2,7 @@
 //! ends each transaction.
 
 use crate::{Error, format};
+use sagastream_transport::{KafkaSettings, TopicFacts};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::time::Duration;
@@ -19,6 +20,14 @@ pub(crate) const TOPIC_CONFIGS: &[(&str, &str)] = &[
 
 /// A store that has been behind for longer may have missed tombstones: half of `delete.retention.ms`.
 pub(crate) const MAX_ABSENCE: Duration = Duration::from_secs(12 * 3600);
+
+/// Each way in which a topic that holds state forgets too much, with its remedy.
+pub(crate) fn retention_faults(kafka: &KafkaSettings, topic: &TopicFacts) -> Vec<String> {
+    let least_ms = 2 * MAX_ABSENCE.as_millis();
+    let is_long = |found: &str| found.parse().is_ok_and(|ms: u128| ms >= least_ms);
+    let policy = topic.fault(kafka, "cleanup.policy", "compact", |found| found.trim() == "compact");
+    policy.into_iter().chain(topic.fault(kafka, "delete.retention.ms", least_ms, is_long)).collect()
+}
 
 /// How far a task has read. The group's committed offsets say the same, but Kafka expires those.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -20,6 +20,16 @@ pub enum Error {
     )]
     PartitionsDiffer { topic: String, tasks: u32, found: u32 },
     #[error(
+        "the topics that hold state must be compacted alone and keep their tombstones for a day, or a restore \
+         loses sagas or brings back ended ones:\n  {}", .0.join("\n  ")
+    )]
+    UnsafeRetention(Vec<String>),
+    #[error(
+        "one broker's failure could lose committed records. Mend these topics, or take that risk with \
+         --accept-unsafe-replication:\n  {}", .0.join("\n  ")
+    )]
+    UnsafeReplication(Vec<String>),
+    #[error(
         "the oldest records of partition {partition} of {changelog} have been deleted, so its sagas cannot be \
          restored: its cleanup.policy must be compact alone. Restore the topic from a backup, or start a new --app"
     )]
@@ -69,9 +79,8 @@ impl Error {
     /// The error, if it may only mean that Kafka is away for now. Any other must stop the instance.
     pub(crate) fn if_passing(self) -> Result<Self, Self> {
         match self {
-            Self::Kafka(_)
-            | Self::Away(_)
-            | Self::Topics(TopicError::Unreachable { .. } | TopicError::Leaderless(_)) => Ok(self),
+            Self::Kafka(_) | Self::Away(_) => Ok(self),
+            Self::Topics(ref error) if error.is_passing() => Ok(self),
             lasting => Err(lasting),
         }
     }

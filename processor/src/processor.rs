@@ -3,7 +3,6 @@
 use crate::board::{Board, Query};
 use crate::instance::Instance;
 use crate::kafka::{Reader, Routes, fetcher, membership};
-use crate::layout::Layout;
 use crate::metrics::Metrics;
 use crate::pace::Pace;
 use crate::producers::Producers;
@@ -28,6 +27,10 @@ pub struct Settings {
     pub state_dir: PathBuf,
     /// Go on from what Kafka still has, where input is gone that was never read. Otherwise that is an error.
     pub accept_lost_input: bool,
+    /// Run on topics that one broker's failure can take committed records from. Otherwise that is an error.
+    pub accept_unsafe_replication: bool,
+    /// Create the topics that are missing. Otherwise they are an error, which lists them.
+    pub create_topics: bool,
     /// Follow the changelogs of the other instances' tasks, so as to take any of them over at once.
     pub standby: bool,
     /// Where the other instances reach this one's HTTP API, as a URL.
@@ -37,6 +40,7 @@ pub struct Settings {
 /// A running instance.
 pub struct Processor<M: Machine> {
     instance: Arc<Instance<M>>,
+    cluster_id: String,
     /// Asks who owns a task.
     finder: Arc<Mutex<Reader>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
@@ -52,19 +56,18 @@ pub struct Unavailable {
 }
 
 impl<M: Machine> Processor<M> {
-    /// Creates the missing topics, joins the application's group and runs the tasks that it is given.
+    /// Creates the missing topics, checks them all, joins the application's group and runs the tasks that it
+    /// is given. Waits for as long as Kafka is away.
     pub async fn start(settings: Settings, machine: M) -> Result<Self, Error> {
         let store = Store::open(&settings.state_dir)?;
-        let layout = Layout::ensure(&settings.kafka, &settings.app).await?;
-        let loading = (settings.clone(), layout.clone());
-        let (program, machine) =
-            tokio::task::spawn_blocking(move || (Program::load(&loading.0, loading.1, &machine), machine))
-                .await
-                .map_err(|_| Error::Panicked("loader".into()))?;
+        let load = move || Program::start(&settings, &machine).map(|started| (started, settings, machine));
+        let ((program, cluster_id), settings, machine) =
+            tokio::task::spawn_blocking(load).await.map_err(|_| Error::Panicked("loader".into()))??;
+        let layout = program.layout.clone();
         let pace = Pace::new(layout.tasks);
         let instance = Arc::new(Instance {
             id: store.instance_id()?,
-            program: Mutex::new(Arc::new(program?)),
+            program: Mutex::new(Arc::new(program)),
             routes: Routes::new(&settings.kafka),
             board: Arc::new(Board::new(layout.tasks, pace, settings.standby)),
             metrics: Metrics::new(&machine.counters()),
@@ -75,7 +78,7 @@ impl<M: Machine> Processor<M> {
         });
         let producers = Arc::new(Producers::new(&instance, pace.workers));
         let finder = Arc::new(Mutex::new(instance.reader()));
-        let processor = Self { instance, finder, threads: Mutex::default() };
+        let processor = Self { instance, cluster_id, finder, threads: Mutex::default() };
         for number in 0..pace.workers {
             let producers = Arc::clone(&producers);
             processor.spawn(format!("worker-{number}"), move |instance| worker::run(instance, &producers))?;
@@ -104,6 +107,11 @@ impl<M: Machine> Processor<M> {
         })?;
         self.threads.lock().push(thread);
         Ok(())
+    }
+
+    /// The same for all the instances of one application, and for no others: its name and its cluster's id.
+    pub fn application(&self) -> String {
+        format!("{}@{}", self.instance.layout.app, self.cluster_id)
     }
 
     /// Whether the instance is in its group, and all the tasks that it owns run.

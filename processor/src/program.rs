@@ -1,10 +1,16 @@
 //! The machine that an instance runs: its own definitions, and every version that the application has
 //! stored. A state is then understood by whichever instance its task moves to.
 
-use crate::kafka::definitions;
+use crate::kafka::definitions::{self, Stored};
 use crate::layout::Layout;
 use crate::{Error, Machine, Settings};
-use sagastream_transport::{KafkaSettings, Topic, ensure_topics};
+use sagastream_proto::topics;
+use sagastream_transport::{Catalog, Topic};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// Between two attempts to start while Kafka is away.
+const START_PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Program<M> {
     pub machine: M,
@@ -16,24 +22,80 @@ pub(crate) struct Program<M> {
 }
 
 impl<M: Machine> Program<M> {
-    /// Stores those of `own`'s definitions that are new, reads the others, and creates the topics that
-    /// any of them lacks. Blocks.
-    pub(crate) fn load(settings: &Settings, layout: Layout, own: &M) -> Result<Self, Error> {
-        let kafka = &settings.kafka;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-        let topic = &layout.definitions;
-        let (mut stored, mut definitions_end) = definitions::read(kafka, topic)?;
-        let mut new = own.definitions();
-        new.retain(|(key, _)| !stored.contains_key(key.as_bytes()));
-        if !new.is_empty() {
-            // A version is stored for good, so one with a topic that Kafka refuses would stop every instance.
-            runtime.block_on(ensure_topics_of(own, kafka, &layout))?;
-            runtime.block_on(definitions::write(kafka, topic, &new))?;
-            (stored, definitions_end) = definitions::read(kafka, topic)?;
+    /// The program that an instance starts with, and its cluster's id. Stores those of `own`'s definitions
+    /// that are new, and checks every topic. Blocks, for as long as Kafka is away.
+    pub(crate) fn start(settings: &Settings, own: &M) -> Result<(Self, String), Error> {
+        let attempt = || {
+            with_catalog(settings, async |catalog| {
+                Ok((Self::register(catalog, settings, own).await?, catalog.cluster_id()))
+            })
+        };
+        loop {
+            match attempt() {
+                Err(error) => {
+                    let error = error.if_passing()?;
+                    tracing::warn!(%error, "the start waits for Kafka");
+                }
+                started => return started,
+            }
+            std::thread::sleep(START_PAUSE);
         }
-        let machine = own.with_stored(&Vec::from_iter(stored.into_values())).map_err(Error::Definition)?;
-        let inputs = runtime.block_on(ensure_topics_of(&machine, kafka, &layout))?;
-        Ok(Self { machine, layout, definitions_end, inputs })
+    }
+
+    async fn register(catalog: &mut Catalog, settings: &Settings, own: &M) -> Result<Self, Error> {
+        let (kafka, topic) = (&settings.kafka, topics::definitions(&settings.app));
+        let mut stored = match catalog.partitions(&topic) {
+            Some(_) => definitions::read(kafka, &topic)?,
+            None => Stored::default(),
+        };
+        loop {
+            let layout = Layout::find(catalog, &settings.app, stored.tasks);
+            let new = stored.lacks(own.definitions(), layout.tasks);
+            // A version is stored for good, so one with a topic that is refused would stop every instance.
+            let (program, topics) = Self::assemble(catalog, settings, layout, own, stored).await?;
+            program.layout.check_safety(catalog, settings, &topics).await?;
+            if new.is_empty() {
+                return Ok(program);
+            }
+            definitions::write(kafka, &topic, &new).await?;
+            stored = definitions::read(kafka, &topic)?;
+        }
+    }
+
+    /// The program of a running instance, with the definitions and partitions that there are now. Blocks.
+    pub(crate) fn load(settings: &Settings, layout: Layout, own: &M) -> Result<Self, Error> {
+        let stored = definitions::read(&settings.kafka, &layout.definitions)?;
+        with_catalog(settings, async |catalog| {
+            Ok(Self::assemble(catalog, settings, layout, own, stored).await?.0)
+        })
+    }
+
+    /// Sees to it that every version's topics exist, and returns those too.
+    async fn assemble(
+        catalog: &mut Catalog,
+        settings: &Settings,
+        layout: Layout,
+        own: &M,
+        stored: Stored,
+    ) -> Result<(Self, Vec<Topic>), Error> {
+        // Its own may not be stored yet.
+        let mut versions =
+            BTreeMap::from_iter(own.definitions().into_iter().map(|(key, it)| (key.into(), it)));
+        versions.extend(stored.definitions);
+        let machine = own.with_stored(&Vec::from_iter(versions.into_values())).map_err(Error::Definition)?;
+        let topics = layout.topics(&machine);
+        if settings.create_topics {
+            catalog.create_missing(&topics).await?;
+        } else {
+            catalog.require(&topics).await?;
+        }
+        catalog.wait_for_leaders(&topics).await?;
+        let partitions = |topic: &str| catalog.partitions(topic).unwrap_or_default();
+        for topic in [&layout.changelog, &layout.forwarded] {
+            layout.check_partitions(topic, partitions(topic))?;
+        }
+        let inputs = layout.inputs(&machine).iter().map(|topic| (topic.clone(), partitions(topic))).collect();
+        Ok((Self { machine, layout, definitions_end: stored.end, inputs }, topics))
     }
 
     /// For the application `app`, with no broker.
@@ -43,25 +105,12 @@ impl<M: Machine> Program<M> {
     }
 }
 
-/// Creates those of the machine's topics that are missing. Returns its inputs.
-async fn ensure_topics_of(
-    machine: &impl Machine,
-    kafka: &KafkaSettings,
-    layout: &Layout,
-) -> Result<Vec<(String, u32)>, Error> {
-    let inputs = [vec![layout.forwarded.clone()], machine.input_topics()].concat();
-    let outputs = [vec![layout.dead_letters.clone()], machine.output_topics()].concat();
-    let wanted: Vec<Topic> = inputs
-        .iter()
-        .chain(&outputs)
-        .map(|name| Topic {
-            partitions: if machine.is_quiet(name) { 1 } else { layout.tasks },
-            ..Topic::new(name)
-        })
-        .collect();
-    let counts = ensure_topics(kafka, &wanted).await?;
-    layout.check_partitions(&layout.forwarded, counts[0])?;
-    Ok(inputs.into_iter().zip(counts).collect())
+fn with_catalog<T>(
+    settings: &Settings,
+    work: impl AsyncFnOnce(&mut Catalog) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    runtime.block_on(async { work(&mut Catalog::fetch(&settings.kafka).await?).await })
 }
 
 impl<M> Program<M> {

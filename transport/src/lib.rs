@@ -3,6 +3,7 @@
 mod dead_letter;
 mod headers;
 mod quiet;
+mod replication;
 mod settings;
 mod signals;
 pub mod telemetry;
@@ -11,6 +12,7 @@ mod topics;
 pub use dead_letter::{Attempt, DeadLetter, Origin};
 pub use headers::{encoding_of, header};
 pub use quiet::{Quiet, log_client_error};
+pub use replication::TopicFacts;
 pub use settings::{KafkaSettings, MAX_RECORD_BYTES};
 pub use signals::stop_on_signal;
-pub use topics::{DEFAULT_PARTITIONS, Topic, TopicError, ensure_topics};
+pub use topics::{Catalog, DEFAULT_PARTITIONS, Topic, TopicError, ensure_topics};

@@ -1,5 +1,6 @@
 //! One application on a real broker, with a producer for its input and a reader of what it commits.
 
+use crate::broker::Broker;
 use crate::counter::Counter;
 use anyhow::Result;
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -7,14 +8,20 @@ use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedPr
 use rdkafka::{Message, Offset, TopicPartitionList};
 use sagastream_processor::{Processor, Settings};
 use sagastream_proto::{Encoding, Envelope};
-use sagastream_stack::{DataFolder, Kafka, PATIENCE, wait_for};
+use sagastream_stack::{Kafka, PATIENCE, wait_for};
 use sagastream_transport::{DeadLetter, KafkaSettings, Topic, ensure_topics};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
-use tokio::sync::OnceCell;
 
 pub(crate) type Instance = Processor<Counter>;
+
+type Configs = &'static [(&'static str, &'static str)];
+
+pub(crate) const COMPACT: (&str, &str) = ("cleanup.policy", "compact");
+pub(crate) const DOUBTS: &str = "transactions_in_doubt_total";
+pub(crate) const RESTORED: &str = "restored_records_total";
+pub(crate) const RUNNING: &str = r#"tasks{phase="running"}"#;
 
 pub(crate) struct Rig {
     pub kafka: KafkaSettings,
@@ -31,19 +38,22 @@ pub(crate) struct Rig {
 impl Rig {
     /// On the broker that the tests share.
     pub(crate) async fn new(app: &str) -> Result<Self> {
-        static BROKER: OnceCell<(DataFolder, Kafka)> = OnceCell::const_new();
-        let boot = async || {
-            let folder = DataFolder::temporary()?;
-            Kafka::start(&folder).await.map(|kafka| (folder, kafka))
-        };
-        Self::on(&BROKER.get_or_try_init(boot).await?.1, app, 4).await
+        Self::on(&Broker::shared().await?.kafka, app, 4).await
     }
 
-    /// The application has four tasks, and its input this many partitions.
+    /// The same with this many tasks, and these settings for the changelog.
+    pub(crate) async fn shaped(app: &str, tasks: u32, configs: Configs) -> Result<Self> {
+        let kafka = &Broker::shared().await?.kafka;
+        let changelog = Topic { name: format!("{app}.changelog"), partitions: tasks, configs };
+        ensure_topics(&KafkaSettings::new(kafka.brokers()), &[changelog]).await?;
+        Self::on(kafka, app, tasks).await
+    }
+
+    /// The application has four tasks unless it exists, and its input this many partitions.
     pub(crate) async fn on(broker: &Kafka, app: &str, input_partitions: u32) -> Result<Self> {
         let kafka = KafkaSettings::new(broker.brokers());
         let topic = |suffix: &str, partitions| Topic { partitions, ..Topic::new(format!("{app}.{suffix}")) };
-        let changelog = Topic { configs: &[("cleanup.policy", "compact")], ..topic("changelog", 4) };
+        let changelog = Topic { configs: &[COMPACT], ..topic("changelog", 4) };
         ensure_topics(&kafka, &[changelog, topic("in", input_partitions), topic("out", 1), topic("dlt", 1)])
             .await?;
         let reader: BaseConsumer = kafka.consumer("reader").create()?;
@@ -71,6 +81,8 @@ impl Rig {
             kafka: self.kafka.clone(),
             state_dir: state_dir.into(),
             accept_lost_input: self.accept_lost_input,
+            accept_unsafe_replication: false,
+            create_topics: true,
             standby: true,
             advertise: state_dir.display().to_string(),
         }
@@ -79,6 +91,15 @@ impl Rig {
     pub(crate) async fn launch(&self, state_dir: &Path) -> Result<Instance> {
         let machine = Counter { inputs: vec![self.input.clone()], output: format!("{}.out", self.app) };
         Ok(Processor::start(self.settings(state_dir), machine).await?)
+    }
+
+    /// The instance reaches the shared broker through its proxy alone.
+    pub(crate) async fn launch_victim(&mut self, state_dir: &Path) -> Result<Instance> {
+        let proxied = KafkaSettings::new(Broker::shared().await?.proxy.address().to_string());
+        let direct = std::mem::replace(&mut self.kafka, proxied);
+        let instance = self.launch(state_dir).await;
+        self.kafka = direct;
+        instance
     }
 
     /// Launches an instance and waits until it is ready.
@@ -139,6 +160,14 @@ impl Rig {
         }
     }
 
+    /// Has each of `keys` keys count once more, and checks that all have counted up to `total`.
+    pub(crate) async fn count(&mut self, keys: usize, total: usize) -> Result<()> {
+        self.add_to(keys);
+        self.hear(keys * total).await?;
+        self.assert_counted(keys, total);
+        Ok(())
+    }
+
     /// Sends each of `keys` keys one `Add`.
     pub(crate) fn add_to(&self, keys: usize) {
         (0..keys).for_each(|key| self.send(&format!("key-{key}"), "Add"));
@@ -151,6 +180,11 @@ pub(crate) fn message(key: &str, kind: &str) -> String {
 
 pub(crate) async fn total(instance: &Instance, key: &str) -> Result<Option<u64>> {
     Ok(instance.read(key, |_, count| count.map(|count| count.total)).await?)
+}
+
+pub(crate) async fn reaches(instance: &Instance, name: &str, least: u64) -> Result<()> {
+    let what = format!("{name} to reach {least}");
+    wait_for(&what, async || Ok((metric(instance, name) >= least).then_some(()))).await
 }
 
 pub(crate) fn metric(instance: &Instance, name: &str) -> u64 {
