@@ -56,7 +56,7 @@ impl Machine for Counter {
     }
 
     fn counters(&self) -> Vec<&'static str> {
-        vec!["added"]
+        vec!["added", "due"]
     }
 
     fn apply(
@@ -76,7 +76,10 @@ impl Machine for Counter {
                 );
                 &*envelope.kind
             }
-            Input::Deadline { .. } => "Due",
+            Input::Deadline { .. } => {
+                outputs.count(1);
+                "Due"
+            }
             Input::Admitted => "Served",
         };
         match kind {

@@ -1,33 +1,64 @@
 //! Instances and brokers come and go, and every record still counts once.
 
-use crate::rig::{Rig, metric};
+use crate::broker::Broker;
+use crate::rig::{COMPACT, DOUBTS, RUNNING, Rig, metric, reaches};
 use anyhow::Result;
-use sagastream_stack::{DataFolder, Kafka, wait_for};
+use kafka_protocol::messages::ApiKey;
+use sagastream_stack::{DataFolder, Hold, Kafka, wait_for};
 use tempfile::tempdir;
 
 const KEYS: usize = 100;
-const RUNNING: &str = r#"tasks{phase="running"}"#;
 
 #[tokio::test]
-async fn tasks_move_to_a_new_instance_and_back() -> Result<()> {
-    let (mut rig, first, second) = (Rig::new("sharing").await?, tempdir()?, tempdir()?);
-    let stays = rig.start(first.path()).await?;
-    let visits = rig.launch(second.path()).await?;
-    let mut rounds = 0;
-    for tasks in [(2, 2), (4, 0)] {
-        wait_for("the tasks to move", async || {
+async fn growing_to_three_instances_and_shrinking_under_load_shares_tasks_evenly_with_no_doubt() -> Result<()>
+{
+    let (mut rig, folders) =
+        (Rig::shaped("sharing", 12, &[COMPACT]).await?, [tempdir()?, tempdir()?, tempdir()?]);
+    let (mut instances, mut rounds) = (Vec::new(), 0);
+    for size in [1, 2, 3, 2, 1] {
+        if size > instances.len() {
+            instances.push(rig.launch(folders[size - 1].path()).await?);
+        } else {
+            // The oldest goes, with input waiting for it.
+            let leaving = instances.remove(0);
             rig.add_to(KEYS);
             rounds += 1;
-            Ok(((metric(&stays, RUNNING), metric(&visits, RUNNING)) == tasks).then_some(()))
+            rig.flush()?;
+            leaving.stop()?;
+            assert_eq!(metric(&leaving, DOUBTS), 0);
+        }
+        wait_for("each instance to run its share", async || {
+            rig.add_to(KEYS);
+            rounds += 1;
+            Ok(instances.iter().all(|instance| metric(instance, RUNNING) == 12 / size as u64).then_some(()))
         })
         .await?;
-        rig.hear(KEYS * rounds).await?;
-        rig.add_to(KEYS);
         rounds += 1;
-        visits.stop()?;
+        rig.count(KEYS, rounds).await?;
     }
-    rig.hear(KEYS * rounds).await?;
-    rig.assert_counted(KEYS, rounds);
+    assert_eq!(metric(&instances[0], DOUBTS), 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_task_that_is_to_move_first_commits_the_transaction_that_it_is_in() -> Result<()> {
+    let (broker, first, second) = (Broker::shared().await?, tempdir()?, tempdir()?);
+    let mut rig = Rig::shaped("handover", 2, &[COMPACT]).await?;
+    let owner = rig.launch_victim(first.path()).await?;
+    rig.count(KEYS, 1).await?;
+    let mut joining = broker.hold(ApiKey::JoinGroup, &rig.app);
+    let heir = rig.launch_victim(second.path()).await?;
+    joining.caught().await?;
+
+    let mut transactions = broker.hold_all(ApiKey::AddPartitionsToTxn, &rig.app);
+    rig.add_to(KEYS);
+    transactions[0].caught().await?;
+    joining.release();
+    wait_for("a task to be revoked", async || Ok((metric(&owner, RUNNING) < 2).then_some(()))).await?;
+    transactions.into_iter().for_each(Hold::release);
+    reaches(&heir, RUNNING, 1).await?;
+    rig.count(KEYS, 3).await?;
+    assert_eq!(metric(&owner, DOUBTS), 0);
     Ok(())
 }
 

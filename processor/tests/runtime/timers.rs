@@ -1,8 +1,11 @@
 //! Timers are durable, fire once, and give way to messages that were already waiting.
 
+use crate::broker::Broker;
 use crate::counter::REMINDER;
-use crate::rig::Rig;
+use crate::rig::{COMPACT, RUNNING, Rig, metric, reaches};
 use anyhow::Result;
+use kafka_protocol::messages::ApiKey;
+use sagastream_stack::wait_for;
 use tempfile::tempdir;
 
 #[tokio::test]
@@ -49,5 +52,44 @@ async fn an_overdue_timer_waits_for_the_messages_that_came_in_time() -> Result<(
     assert_eq!(rig.said["unanswered"], ["Remind 0", "Due 0"]);
     assert_eq!(rig.said["answered"].last().unwrap(), "Dismiss 60000");
     assert_eq!(rig.said["answered"].len(), 60_002);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_hundred_thousand_deadlines_that_fall_due_together_each_fire_once_while_new_keys_go_on()
+-> Result<()> {
+    const KEYS: usize = 100_000;
+    const DUE: &str = r#"saga_events_total{event="due"}"#;
+    const ADDED: &str = r#"saga_events_total{event="added"}"#;
+    let (mut rig, state) = (Rig::shaped("avalanche", 1, &[COMPACT]).await?, tempdir()?);
+    let instance = rig.launch_victim(state.path()).await?;
+    reaches(&instance, RUNNING, 1).await?;
+
+    // No timer fires until Kafka says where the input ends, so all are due when it does.
+    let silence = Broker::shared().await?.hold_all(ApiKey::ListOffsets, &rig.input);
+    (0..KEYS).for_each(|key| rig.send(&format!("key-{key}"), "Remind"));
+    rig.hear(KEYS).await?;
+    tokio::time::sleep(REMINDER).await;
+    assert_eq!(metric(&instance, DUE), 0);
+    drop(silence);
+
+    let (mut new_keys, mut added_meanwhile) = (0, Vec::new());
+    wait_for("every deadline", async || {
+        rig.send(&format!("new-{new_keys}"), "Add");
+        new_keys += 1;
+        let (before, added, after) =
+            (metric(&instance, DUE), metric(&instance, ADDED), metric(&instance, DUE));
+        let is_over = after >= KEYS as u64;
+        added_meanwhile.extend((before > 0 && !is_over).then_some(added));
+        Ok(is_over.then_some(()))
+    })
+    .await?;
+    assert!(added_meanwhile.first() < added_meanwhile.last(), "new keys waited for all the deadlines");
+    rig.send("new-last", "Add");
+    rig.hear(2 * KEYS + new_keys + 1).await?;
+    for (key, said) in &rig.said {
+        let expected: &[&str] = if key.starts_with("new") { &["Add 1"] } else { &["Remind 0", "Due 0"] };
+        assert_eq!(said, expected, "{key}");
+    }
     Ok(())
 }
