@@ -4,7 +4,7 @@ use crate::fixture::{Fixture, RATE, states};
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use sagastream_auditor::{Ending, Progress, Workload, run_load};
-use sagastream_stack::{DataFolder, Kafka, Role, Shop, wait_for};
+use sagastream_stack::{DataFolder, Kafka, Lifespan, Role, Shop, wait_for};
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
@@ -67,6 +67,41 @@ async fn kill_the_processor_under_load(while_dead: impl Fn(&Shop) -> Result<()>)
 async fn fifty_more(what: &str, count: impl Fn() -> usize) -> Result<()> {
     let goal = count() + 50;
     wait_for(what, async || Ok((count() >= goal).then_some(()))).await
+}
+
+// The proxy needs a thread of its own, since reading a topic blocks this one.
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_kill_between_the_kafka_commit_and_the_store_write_loses_and_repeats_nothing() -> Result<()> {
+    const ADD_PARTITIONS_TO_TXN: i16 = 24;
+    const END_TXN: i16 = 26;
+    let (_kafka, proxy) = Kafka::start_with_proxy(&DataFolder::temporary()?, Lifespan::Brief).await?;
+    let mut it = Fixture::start_with(|plan| plan.brokers = proxy.address().to_string()).await?;
+    let mut orders = Workload::new(1).filter(|order| order.should_end == [Ending::Confirmed]);
+    it.place(orders.next().expect("it is endless")).await?;
+    it.clean_audit().await?;
+
+    // The processor is idle but for this order, so the next commit is that of its charge.
+    let mut beginning = proxy.hold_request(ADD_PARTITIONS_TO_TXN, "payment.commands");
+    let order = it.place(orders.next().expect("it is endless")).await?;
+    beginning.caught().await?;
+    let mut answer = proxy.hold_response(END_TXN, "");
+    beginning.release();
+    answer.caught().await?;
+    it.shop.process(Role::Processor).kill();
+    let is_committed = async || Ok(it.topics.kinds_of("payment.commands", &order)?.pop().map(drop));
+    wait_for("the charge that the dead processor committed", is_committed).await?;
+
+    it.shop.restart(Role::Processor).await?;
+    assert_eq!(it.clean_audit().await?.ended(Ending::Confirmed), 2);
+    assert_eq!(states(&it.saga_in(&order, "CONFIRMED").await?), ["PENDING", "STOCK_RESERVED", "CONFIRMED"]);
+    for (topic, kind) in [
+        ("inventory.commands", "ReserveStock"),
+        ("payment.commands", "ChargePayment"),
+        ("order.events", "OrderConfirmed"),
+    ] {
+        assert_eq!(it.topics.kinds_of(topic, &order)?, [kind]);
+    }
+    Ok(())
 }
 
 #[tokio::test]

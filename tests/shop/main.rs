@@ -10,7 +10,9 @@ mod examples;
 mod fixture;
 mod gateway_faults;
 mod hot_stock;
+mod instances;
 mod orders;
+mod outage;
 mod routes;
 mod stage;
 mod topics;
@@ -18,3 +20,9 @@ mod undos;
 mod unknown_outcomes;
 mod versions;
 mod whole;
+
+// Tests start in the order of their names. From here this one is first, and the others run during its wait.
+#[tokio::test]
+async fn a_two_minute_outage_of_kafka_under_load_refuses_and_cancels_no_order() -> anyhow::Result<()> {
+    outage::cancels_no_order().await
+}
