@@ -6,6 +6,7 @@ mod cache;
 mod changelog;
 mod clock;
 mod error;
+mod feed;
 mod format;
 mod inbox;
 mod instance;
