@@ -161,10 +161,7 @@ impl Replay {
         now: Timestamp,
     ) -> Result<Option<&'static str>, Error> {
         let Logged { offset, key, value } = record;
-        if self
-            .found
-            .is_some_and(|found| offset > found.offset && now.since(found.caught_up_at) > MAX_ABSENCE)
-        {
+        if offset > self.progress.offset && now.since(self.progress.caught_up_at) > MAX_ABSENCE {
             return Ok(Some("it has been behind for so long that it may have missed deletions"));
         }
         (self.progress.offset, self.records) = (offset, self.records + 1);
