@@ -22,6 +22,8 @@ mod producers;
 mod program;
 mod restore;
 mod saga;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod surveyor;
 mod task;

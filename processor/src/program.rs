@@ -100,8 +100,11 @@ impl<M: Machine> Program<M> {
 
     /// For the application `app`, with no broker.
     #[cfg(test)]
-    pub(crate) fn of_one_task(machine: M) -> Self {
-        Self { machine, layout: Layout::of("app", 1), definitions_end: 0, inputs: Vec::new() }
+    pub(crate) fn offline(machine: M, tasks: u32) -> Self {
+        let layout = Layout::of("app", tasks);
+        let topics = [vec![layout.forwarded.clone()], machine.input_topics()].concat();
+        let inputs = topics.into_iter().map(|topic| (topic, tasks)).collect();
+        Self { machine, layout, definitions_end: 0, inputs }
     }
 }
 

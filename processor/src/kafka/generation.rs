@@ -9,7 +9,7 @@ use std::ffi::CStr;
 
 impl Generation {
     /// The consumer's generation, if it is a member. Kafka would accept a non-member's offsets unchecked.
-    pub(super) fn of<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> Option<Self> {
+    pub(crate) fn of<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> Option<Self> {
         // SAFETY: the consumer is alive. The call returns a copy that is ours to destroy, and whose member
         // id is a C string that lives until then.
         let this = unsafe {

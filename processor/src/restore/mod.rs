@@ -6,6 +6,7 @@
 mod replay;
 mod verify;
 
+pub(crate) use replay::{Replay, Replayed};
 pub use verify::{Comparison, verify};
 
 use crate::board::{Board, Ticket};
@@ -17,7 +18,6 @@ use crate::program::Program;
 use crate::store::Store;
 use crate::task::Task;
 use crate::{Error, Machine, surveyor};
-use replay::{Replay, Replayed};
 use sagastream_proto::Timestamp;
 use sagastream_transport::telemetry::with_causes;
 use std::ops::ControlFlow;

@@ -12,8 +12,7 @@ const NOW: Timestamp = Timestamp::from_millis(1_800_000_000_000);
 fn order_task(folder: &TempDir) -> Task<Sagas> {
     let order =
         Definition::from_toml("order.toml", include_str!("../../../topology/sagas/order.toml")).unwrap();
-    let program =
-        Program::of_one_task(Sagas::new("app", topology::Machine::new("app", vec![order]).unwrap()));
+    let program = Program::offline(Sagas::new("app", topology::Machine::new("app", vec![order]).unwrap()), 1);
     let inputs = vec![Position { topic: "app.requests".into(), partition: 0, offset: 0 }];
     let store = Store::open(folder.path()).unwrap();
     Task::open(0, Arc::new(program), store, Checkpoint { lineage: 1, inputs }, NOW).unwrap()
