@@ -11,11 +11,10 @@ use rdkafka::ClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(100);
 const WARM_UP_POLL: Duration = Duration::from_millis(10);
-const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
 
 struct Member<M: Machine>(Arc<Board<M>>);
 
@@ -76,12 +75,12 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
         }
     }
 
-    // A static member that only closes keeps its tasks from the others until its session ends.
     instance.board.wait_for_leases();
-    consumer.unsubscribe();
-    let began = Instant::now();
-    while consumer.assignment()?.count() > 0 && began.elapsed() < LEAVE_PATIENCE {
-        consumer.poll(POLL);
+    drop(consumer);
+    // A static member that only closes keeps its tasks from the others until its session ends. The client's
+    // own way to leave is lost if the group is rebalancing.
+    if let Err(doubt) = instance.reader().dismiss(&instance.id) {
+        tracing::warn!(%doubt, "cannot leave the group, so its tasks move only when the session ends");
     }
     Ok(())
 }

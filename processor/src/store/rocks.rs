@@ -129,6 +129,11 @@ fn options() -> Options {
     options.set_memtable_prefix_bloom_ratio(0.02);
     options.set_memtable_whole_key_filtering(true);
     options.set_compression_type(DBCompressionType::Lz4);
+    // A bulk load makes small files, of which each overlaps only its own task's. With fixed levels they find
+    // room without a compaction, and their number is no reason to hold up writes.
+    options.set_level_compaction_dynamic_level_bytes(false);
+    options.set_level_zero_slowdown_writes_trigger(128);
+    options.set_level_zero_stop_writes_trigger(256);
     options.set_log_level(LogLevel::Warn);
     options.set_keep_log_file_num(3);
     options

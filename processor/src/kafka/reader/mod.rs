@@ -6,8 +6,9 @@ mod pages;
 
 use super::wire::{Cluster, Coordinator, Routes, Setback, accepted, topic_name};
 use crate::log::{Bound, Doubt, Log, Page};
-use kafka_protocol::messages::OffsetFetchRequest;
+use kafka_protocol::messages::leave_group_request::MemberIdentity;
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
+use kafka_protocol::messages::{LeaveGroupRequest, OffsetFetchRequest};
 use kafka_protocol::protocol::StrBytes;
 
 pub(crate) struct Reader {
@@ -42,6 +43,18 @@ impl Reader {
             let note =
                 answer.topics.iter().flat_map(|topic| &topic.partitions).find_map(|at| at.metadata.as_ref());
             Ok(note.filter(|note| !note.is_empty()).map(ToString::to_string))
+        })
+    }
+
+    /// Takes a static member out of the group.
+    pub(crate) fn dismiss(&mut self, instance_id: &str) -> Result<(), Doubt> {
+        let member = MemberIdentity::default()
+            .with_group_instance_id(Some(StrBytes::from_string(instance_id.to_owned())));
+        let request =
+            LeaveGroupRequest::default().with_group_id(self.app.clone().into()).with_members(vec![member]);
+        self.ask(|this| {
+            let coordinator = this.cluster.coordinator(Coordinator::Group, &this.app)?;
+            accepted(this.cluster.ask(&coordinator, &request)?.error_code, "the instance's leave")
         })
     }
 

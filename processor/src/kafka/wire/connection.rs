@@ -39,6 +39,7 @@ calls! {
     AddOffsetsToTxn 3: AddOffsetsToTxnRequest -> AddOffsetsToTxnResponse;
     TxnOffsetCommit 3: TxnOffsetCommitRequest -> TxnOffsetCommitResponse;
     EndTxn 3: EndTxnRequest -> EndTxnResponse;
+    LeaveGroup 4: LeaveGroupRequest -> LeaveGroupResponse;
     Fetch 12: FetchRequest -> FetchResponse;
     ListOffsets 6: ListOffsetsRequest -> ListOffsetsResponse;
     OffsetFetch 7: OffsetFetchRequest -> OffsetFetchResponse;
