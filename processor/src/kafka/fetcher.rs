@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 /// Records go to the board when the client has no more, or when they come to this size.
 const MAX_ROUND_BYTES: usize = 1 << 20;
 const POLL: Duration = Duration::from_millis(50);
+const WARM_UP_PATIENCE: Duration = Duration::from_secs(1);
 
 /// How often positions move over trailing transaction markers. Left behind those, a position would
 /// show as lag, and fall off the log when the markers expire.
@@ -29,12 +30,14 @@ struct Fetcher {
 }
 
 pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
-    let consumer = instance
+    let consumer: BaseConsumer<Quiet> = instance
         .settings
         .kafka
         .consumer(&instance.layout.app)
         .set("auto.offset.reset", "error")
         .create_with_context(Quiet)?;
+    // Otherwise the first task waits up to a second for the client to look for its inputs' leaders.
+    let _ = consumer.fetch_metadata(None, WARM_UP_PATIENCE);
     let mut fetcher = Fetcher { consumer, feeds: Feeds::new(instance.layout.tasks) };
     let (mut followed_at, mut skipped_at) = (Instant::now(), Instant::now());
     while instance.board.goes_on() {

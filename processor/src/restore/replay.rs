@@ -185,6 +185,7 @@ impl Replay {
         let mut rows = Vec::from_iter(chunk.values);
         rows.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
         let mut changes = Changes::new(self.task);
+        changes.reserve(chunk.len_bytes);
         for (key, value) in &rows {
             // In bulk, the index rows of a key's last state stay until they are next read. A standby never
             // reads them, so from day to day it must delete them.

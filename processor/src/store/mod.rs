@@ -185,6 +185,11 @@ impl<'a> Changes<'a> {
         Self { task, edits: Edits::default(), timers: Vec::new(), queued: Vec::new() }
     }
 
+    /// Makes room for rows of this size in all.
+    pub(crate) fn reserve(&mut self, len_bytes: usize) {
+        self.edits.reserve(len_bytes);
+    }
+
     pub(crate) fn set_state(&mut self, key: &[u8], value: Option<&[u8]>) {
         self.set(Row::State, &[key], value);
     }

@@ -129,6 +129,8 @@ fn options() -> Options {
     options.set_memtable_prefix_bloom_ratio(0.02);
     options.set_memtable_whole_key_filtering(true);
     options.set_compression_type(DBCompressionType::Lz4);
+    // A negative level trades a little size for speed. The other three are RocksDB's defaults.
+    options.set_compression_options(-14, -4, 0, 0);
     // A bulk load makes small files, of which each overlaps only its own task's. With fixed levels they find
     // room without a compaction, and their number is no reason to hold up writes.
     options.set_level_compaction_dynamic_level_bytes(false);

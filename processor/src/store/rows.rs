@@ -30,6 +30,10 @@ pub(crate) struct Edits {
 }
 
 impl Edits {
+    pub(crate) fn reserve(&mut self, len_bytes: usize) {
+        self.bytes.reserve(len_bytes);
+    }
+
     /// `write_key` appends the row's key. No value deletes the row.
     pub(crate) fn set(&mut self, write_key: impl FnOnce(&mut Vec<u8>), value: Option<&[u8]>) {
         let start = self.bytes.len();

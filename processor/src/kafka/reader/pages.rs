@@ -3,15 +3,20 @@
 use crate::kafka::wire::{Cluster, Setback, accepted, topic_name};
 use crate::log::{Doubt, Logged, Page};
 use bytes::Bytes;
+use kafka_protocol::compression::{Decompressor, Gzip, Snappy, Zstd};
 use kafka_protocol::error::ResponseError;
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::fetch_response::PartitionData;
-use kafka_protocol::records::RecordBatchDecoder;
+use kafka_protocol::records::{Compression, RecordBatchDecoder};
+use lz4_flex::frame::FrameDecoder;
 use std::cmp::Reverse;
+use std::io::Read;
 
 /// Compressed. A larger batch comes whole all the same.
 const MAX_PAGE_BYTES: i32 = 1 << 20;
+
+const USUAL_LZ4_RATIO: usize = 6;
 
 const READ_COMMITTED: i8 = 1;
 
@@ -55,7 +60,9 @@ fn committed(data: PartitionData, from_offset: i64) -> Result<Page, Doubt> {
         while let Some(abort) = aborts.pop_if(|abort| abort.first_offset <= last_offset) {
             aborting.push(*abort.producer_id);
         }
-        let records = RecordBatchDecoder::decode(&mut batch).map_err(Doubt::of)?.records;
+        let records = RecordBatchDecoder::decode_with_custom_compression(&mut batch, Some(&unpack))
+            .map_err(Doubt::of)?
+            .records;
         match records.first() {
             Some(marker) if marker.control => aborting.retain(|&id| id != marker.producer_id),
             Some(first) if first.transactional && aborting.contains(&first.producer_id) => {}
@@ -69,6 +76,23 @@ fn committed(data: PartitionData, from_offset: i64) -> Result<Page, Doubt> {
         }
     }
     Ok(page)
+}
+
+/// We write LZ4, for which the crate's own decoder copies each byte three times. A topic's settings can have the
+/// broker use any other kind.
+fn unpack(packed: &mut Bytes, compression: Compression) -> anyhow::Result<Bytes> {
+    let keep = |plain: &mut Bytes| Ok(std::mem::take(plain));
+    match compression {
+        Compression::None => keep(packed),
+        Compression::Gzip => Gzip::decompress(packed, keep),
+        Compression::Snappy => Snappy::decompress(packed, keep),
+        Compression::Zstd => Zstd::decompress(packed, keep),
+        Compression::Lz4 => {
+            let mut plain = Vec::with_capacity(packed.len() * USUAL_LZ4_RATIO);
+            FrameDecoder::new(&packed[..]).read_to_end(&mut plain)?;
+            Ok(plain.into())
+        }
+    }
 }
 
 /// Takes the first batch, unless the answer ends within it, with the last offset that it had before any
