@@ -43,7 +43,7 @@ impl Pace {
 
     pub(crate) fn restorers(self) -> usize {
         // One more than the cores, as each waits for the disk now and then.
-(self.cores + 1).min(MAX_RESTORERS)
+        (self.cores + 1).min(MAX_RESTORERS)
     }
 
     pub(crate) fn may_begin(self, load: &Load) -> bool {

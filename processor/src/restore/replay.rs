@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::changelog::{CHECKPOINT_KEY, Checkpoint, MAX_ABSENCE};
-use crate::format;
+use crate::format::{self, Marks};
 use crate::log::{Log, Logged};
 use crate::store::{Changes, Progress, Store};
 use bytes::Bytes;
@@ -27,6 +27,9 @@ pub(crate) struct Replay {
     next_offset: i64,
     end_offset: i64,
     checkpoint: Option<Checkpoint>,
+    /// The marks of the states that it has stored as queued. Those are about to change, and a task reads all
+    /// that seem queued before it runs.
+    queued: foldhash::HashMap<Box<[u8]>, Marks>,
     /// How many records it has read.
     pub records: u64,
 }
@@ -72,6 +75,7 @@ impl Replay {
             next_offset,
             end_offset: next_offset,
             checkpoint: None,
+            queued: foldhash::HashMap::default(),
             records: 0,
         })
     }
@@ -187,11 +191,19 @@ impl Replay {
         let mut changes = Changes::new(self.task);
         changes.reserve(chunk.len_bytes);
         for (key, value) in &rows {
-            // In bulk, the index rows of a key's last state stay until they are next read. A standby never
+            // In bulk, other index rows of a key's last state stay until they are next read. A standby never
             // reads them, so from day to day it must delete them.
-            let old = if is_bulk { None } else { self.store.state(self.task, key)? };
+            let old = match self.queued.remove(&key[..]) {
+                Some(old) => old,
+                None if is_bulk => Marks::default(),
+                None => marks(self.store.state(self.task, key)?.as_deref())?,
+            };
+            let new = marks(value.as_deref())?;
+            if new.queued {
+                self.queued.insert(key[..].into(), new);
+            }
             changes.set_state(key, value.as_deref());
-            changes.set_marks(key, marks(old.as_deref())?, marks(value.as_deref())?);
+            changes.set_marks(key, old, new);
         }
         if is_bulk {
             self.store.load(std::mem::replace(&mut changes, Changes::new(self.task)))?;

@@ -155,7 +155,7 @@ impl Store {
         self.0.write(&changes.into_edits())
     }
 
-    /// Faster for many states, set in the order of their keys, with new marks and no progress.
+    /// Faster for many states, set in the order of their keys, with no progress.
     pub(crate) fn load(&self, changes: Changes<'_>) -> Result<(), Error> {
         self.0.load(&changes.into_edits())
     }
