@@ -41,7 +41,7 @@ pub(crate) struct Args {
     /// Go on although input has expired from Kafka unread. Without this, that is an error
     #[arg(long)]
     accept_lost_input: bool,
-    /// Keep only this instance's own tasks in its folder. A takeover then lasts as long as its restore
+    /// Do not follow the other instances' tasks. A takeover then lasts as long as its restore
     #[arg(long)]
     no_standby: bool,
 }
@@ -52,6 +52,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let definitions = files.iter().map(|file| read_safe(file)).collect::<Result<_, _>>()?;
     let sagas = Sagas::new(&app, Machine::new(&app, definitions)?);
     let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
+    let listener = listener.into_std()?;
+    let serve = |router| anyhow::Ok(axum::serve(TcpListener::from_std(listener.try_clone()?)?, router));
 
     let settings = Settings {
         app,
@@ -63,11 +65,16 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         standby: !args.no_standby,
         advertise: sagastream_console::advertised_url(args.advertise.as_deref(), listener.local_addr()?)?,
     };
-    let processor = Arc::new(Processor::start(settings, sagas).await?);
     tracing::info!("serving http://{}", listener.local_addr()?);
     let stop = stop_on_signal()?;
+    let processor = tokio::select! {
+        started = Processor::start(settings, sagas) => Arc::new(started?),
+        served = serve(sagastream_console::starting())? => return Ok(served?),
+        // A return would wait for the thread that waits for Kafka. Nothing has been taken on yet.
+        () = stop.cancelled() => std::process::exit(0),
+    };
     tokio::select! {
-        served = axum::serve(listener, sagastream_console::router(Arc::clone(&processor))) => served?,
+        served = serve(sagastream_console::router(Arc::clone(&processor)))? => served?,
         () = processor.stopping() => {}
         () = stop.cancelled() => {}
     }

@@ -26,6 +26,15 @@ pub fn router(processor: Instance) -> Router {
         .merge(sagas::router(processor))
 }
 
+/// Answers every request with 503, for as long as there is no processor yet.
+pub fn starting() -> Router {
+    Router::new().fallback(async || {
+        // So that the client's next request reaches the processor.
+        let close = [(header::CONNECTION, "close")];
+        (close, error(StatusCode::SERVICE_UNAVAILABLE, "the instance is starting, or waits for Kafka"))
+    })
+}
+
 async fn ready(State(processor): State<Instance>) -> Response {
     if processor.is_ready() {
         "ready\n".into_response()

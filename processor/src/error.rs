@@ -1,7 +1,7 @@
 //! The errors that stop an instance. Anything that a retry or a restore can mend is not among them.
 
 use crate::log::Doubt;
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use sagastream_transport::TopicError;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -79,6 +79,9 @@ impl Error {
     /// The error, if it may only mean that Kafka is away for now. Any other must stop the instance.
     pub(crate) fn if_passing(self) -> Result<Self, Self> {
         match self {
+            Self::Kafka(KafkaError::MessageProduction(
+                RDKafkaErrorCode::TopicAuthorizationFailed | RDKafkaErrorCode::MessageSizeTooLarge,
+            )) => Err(self),
             Self::Kafka(_) | Self::Away(_) => Ok(self),
             Self::Topics(ref error) if error.is_passing() => Ok(self),
             lasting => Err(lasting),

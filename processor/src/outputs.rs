@@ -13,6 +13,9 @@ pub struct Outputs {
     entries: Vec<Entry>,
     counts: Vec<u64>,
     pub(crate) offsets: Vec<Position>,
+    /// For each task that has just been restored, the offset that its first changelog record must get. A leader
+    /// that had been deposed, and did not know it, may have told the restore of too early an end.
+    pub(crate) first_offsets: Vec<(u32, i64)>,
     pub(crate) consumed: u64,
     pub(crate) dead_letters: u64,
     pub(crate) forwarded: u64,
@@ -113,6 +116,7 @@ impl Outputs {
         self.topics.clear();
         self.entries.clear();
         self.offsets.clear();
+        self.first_offsets.clear();
         self.counts.fill(0);
         (self.consumed, self.dead_letters, self.forwarded) = (0, 0, 0);
     }

@@ -79,6 +79,7 @@ impl<M: Machine> Processor<M> {
         let producers = Arc::new(Producers::new(&instance, pace.workers));
         let finder = Arc::new(Mutex::new(instance.reader()));
         let processor = Self { instance, cluster_id, finder, threads: Mutex::default() };
+        processor.instance.store.adopt(&processor.application(), processor.instance.layout.tasks)?;
         for number in 0..pace.workers {
             let producers = Arc::clone(&producers);
             processor.spawn(format!("worker-{number}"), move |instance| worker::run(instance, &producers))?;

@@ -133,6 +133,7 @@ async fn an_instance_that_starts_while_kafka_is_away_waits_for_it() -> Result<()
     let waits =
         async || std::fs::read_to_string(&log).is_ok_and(|it| it.contains("the start waits for Kafka"));
     instance.process.wait_until_ready(waits).await?;
+    instance.fails_with(&["any".into()], "waits for Kafka").await?;
     let _to_kafka = relay(&door, brokers).await?;
     instance.runs(12).await
 }

@@ -79,7 +79,9 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
     drop(consumer);
     // A static member that only closes keeps its tasks from the others until its session ends. The client's
     // own way to leave is lost if the group is rebalancing.
-    if let Err(doubt) = instance.reader().dismiss(&instance.id) {
+    let mut reader = instance.reader();
+    // The second try asks another broker where the coordinator is.
+    if let Err(doubt) = reader.dismiss(&instance.id).or_else(|_| reader.dismiss(&instance.id)) {
         tracing::warn!(%doubt, "cannot leave the group, so its tasks move only when the session ends");
     }
     Ok(())

@@ -123,7 +123,7 @@ impl<M: Machine, L: Log> Site<'_, M, L> {
         };
         Ok(match replay.advance(log, changelog, restore.end_offset, now)? {
             Replayed::Wholly if restore.is_takeover => {
-                ControlFlow::Break(Turn::Ready(self.open(task, replay.checkpoint(), log, now)?))
+                ControlFlow::Break(Turn::Ready(self.open(task, replay, log, now)?))
             }
             Replayed::Wholly => ControlFlow::Break(Turn::CaughtUp(STANDBY_INTERVAL)),
             Replayed::Partly => ControlFlow::Continue(Duration::ZERO),
@@ -153,13 +153,7 @@ impl<M: Machine, L: Log> Site<'_, M, L> {
         }
     }
 
-    fn open(
-        &self,
-        task: u32,
-        last: Option<&Checkpoint>,
-        log: &mut L,
-        now: Timestamp,
-    ) -> Result<Box<Task<M>>, Error> {
+    fn open(&self, task: u32, replay: &Replay, log: &mut L, now: Timestamp) -> Result<Box<Task<M>>, Error> {
         // An instance stores its definitions before it joins the group, so the former owner's are there.
         let program = (self.program)(log)?;
         let inputs: Vec<_> = program.inputs_of(task).collect();
@@ -167,14 +161,18 @@ impl<M: Machine, L: Log> Site<'_, M, L> {
         let extents = inputs.iter().zip(held).map(|(&(topic, partition), (start, end))| {
             Ok(Extent { topic: topic.to_owned(), partition, held: start?..end? })
         });
-        let checkpoint = Checkpoint::resume(last.cloned(), extents.collect::<Result<_, Error>>()?, |loss| {
-            if !self.accept_lost_input {
-                return Err(loss);
-            }
-            tracing::warn!("going on, although {loss}");
-            Ok(())
-        })?;
-        Task::open(task, program, self.store.clone(), checkpoint, now).map(Box::new)
+        let checkpoint = Checkpoint::resume(
+            replay.checkpoint().cloned(),
+            extents.collect::<Result<_, Error>>()?,
+            |loss| {
+                if !self.accept_lost_input {
+                    return Err(loss);
+                }
+                tracing::warn!("going on, although {loss}");
+                Ok(())
+            },
+        )?;
+        Task::open(task, program, self.store.clone(), checkpoint, replay.next_offset(), now).map(Box::new)
     }
 }
 

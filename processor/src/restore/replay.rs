@@ -85,6 +85,11 @@ impl Replay {
         self.checkpoint.as_ref()
     }
 
+    /// It has had every committed record before this offset.
+    pub(crate) fn next_offset(&self) -> i64 {
+        self.next_offset
+    }
+
     /// At most how many records are left, as far as is known.
     pub(crate) fn records_left(&self) -> i64 {
         (self.end_offset - self.next_offset).max(0)
@@ -140,14 +145,17 @@ impl Replay {
                 };
             };
             self.end_offset = end.unwrap_or(page.stable_end);
-            for record in
-                page.records.into_iter().take_while(|record| end.is_none_or(|end| record.offset < end))
-            {
+            let mut next_offset = page.next_offset;
+            for record in page.records {
+                if end.is_some_and(|end| record.offset >= end) {
+                    next_offset = record.offset;
+                    break;
+                }
                 if let Some(reason) = self.take(record, chunk, now)? {
                     return Ok(Replayed::Wiped(reason));
                 }
             }
-            let has_moved = std::mem::replace(&mut self.next_offset, page.next_offset) < page.next_offset;
+            let has_moved = std::mem::replace(&mut self.next_offset, next_offset) < next_offset;
             if self.next_offset >= self.end_offset {
                 return Ok(Replayed::Wholly);
             } else if !has_moved {
@@ -191,11 +199,11 @@ impl Replay {
         let mut changes = Changes::new(self.task);
         changes.reserve(chunk.len_bytes);
         for (key, value) in &rows {
-            // In bulk, other index rows of a key's last state stay until they are next read. A standby never
-            // reads them, so from day to day it must delete them.
+            // In a first restore, other index rows of a key's last state stay until they are next read. A
+            // standby never reads them, so from then on it must delete them.
             let old = match self.queued.remove(&key[..]) {
                 Some(old) => old,
-                None if is_bulk => Marks::default(),
+                None if is_bulk && self.found.is_none() => Marks::default(),
                 None => marks(self.store.state(self.task, key)?.as_deref())?,
             };
             let new = marks(value.as_deref())?;

@@ -38,17 +38,24 @@ pub fn verify(kafka: &KafkaSettings, app: &str, state_dir: &Path) -> Result<Comp
         (Reader::new(&Routes::new(kafka), app, String::new()), topics::changelog(app));
     let mut comparison = Comparison::default();
     for task in 0..patiently(|| Ok(reader.partitions(&changelog)?))? {
-        if kept.progress(task)?.is_none() {
-            continue;
-        }
+        let Some(progress) = kept.progress(task)? else { continue };
         let end =
             patiently(|| Ok(reader.bounds(&[(&changelog, task.cast_signed())], Bound::End).remove(0)?))?;
-        for store in [&kept, &rebuilt] {
-            if let Some(reason) = catch_up(store, task, &mut reader, &changelog, end)? {
-                comparison.note(task, format!("it was emptied, because {reason}"));
-            }
+        catch_up(&rebuilt, task, &mut reader, &changelog, end)?;
+        // A mistaken --app or --brokers must not cost a sound folder its rows.
+        if rebuilt.progress(task)?.and_then(|logged| logged.lineage) != progress.lineage {
+            comparison
+                .note(task, format!("it was not built from {changelog}, or its first restore has not ended"));
+        } else if let Some(reason) = catch_up(&kept, task, &mut reader, &changelog, end)? {
+            comparison.note(task, format!("it was emptied, because {reason}"));
+        } else {
+            comparison.compare(task, &kept, &rebuilt)?;
         }
-        comparison.compare(task, &kept, &rebuilt)?;
+    }
+    if comparison.tasks == 0 && comparison.differences.is_empty() {
+        comparison
+            .differences
+            .push("it holds no task: it is new, or was damaged and has been emptied".into());
     }
     Ok(comparison)
 }

@@ -29,6 +29,8 @@ enum Row {
     Timer = 3,
     /// The key of a state that is in a queue. Holds nothing, and may outlive its reason.
     Queued = 4,
+    /// Nothing more, and always task 0. Holds the name of the application that last used the store.
+    Application = 5,
 }
 
 const PREFIX_BYTES: usize = 5;
@@ -80,6 +82,21 @@ impl Store {
         let (id, mut changes) = (uuid::Uuid::new_v4().simple().to_string(), Changes::new(0));
         changes.set_encoded(Row::Instance, &id);
         self.write(changes).map(|()| id)
+    }
+
+    /// Empties the first `tasks` tasks if another application has used the store. A restore would notice that
+    /// too, but not one that was stopped before its first checkpoint.
+    pub(crate) fn adopt(&self, application: &str, tasks: u32) -> Result<(), Error> {
+        let last = self.0.get(&new_row_key(Row::Application, 0, &[]))?;
+        if let Some(last) = last.map(|bytes| format::decode::<String>(&bytes)).transpose()?
+            && last != application
+        {
+            tracing::warn!(last, "the state folder is from another application or cluster, and is rebuilt");
+            (0..tasks).try_for_each(|task| self.wipe(task))?;
+        }
+        let mut changes = Changes::new(0);
+        changes.set_encoded(Row::Application, &application);
+        self.write(changes)
     }
 
     pub(crate) fn progress(&self, task: u32) -> Result<Option<Progress>, Error> {

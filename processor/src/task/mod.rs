@@ -35,6 +35,8 @@ pub(crate) struct Task<M: Machine> {
     queues: M::Queues,
     /// The positions to commit next. The first is of the task's own partition of `forwarded`.
     checkpoint: Checkpoint,
+    /// Where the changelog ended when it was restored, until the first step.
+    restored_to: Option<i64>,
     /// The indexes of the positions that have moved since the last transaction.
     moved: Vec<usize>,
     /// Deadlines up to this time may fire: every message written before it has been read.
@@ -49,13 +51,14 @@ pub(crate) struct Task<M: Machine> {
 }
 
 impl<M: Machine> Task<M> {
-    /// The store must hold the task's whole changelog. The first step commits `checkpoint`, which tells the
-    /// other instances who the owner is.
+    /// The store must hold the task's changelog up to `restored_to`. The first step commits `checkpoint`, which
+    /// tells the other instances who the owner is.
     pub(crate) fn open(
         number: u32,
         program: Arc<Program<M>>,
         store: Store,
         checkpoint: Checkpoint,
+        restored_to: i64,
         now: Timestamp,
     ) -> Result<Self, Error> {
         let (cache, mut queues) = (Cache::new(number, store), M::Queues::default());
@@ -67,6 +70,7 @@ impl<M: Machine> Task<M> {
             queues,
             moved: (0..checkpoint.inputs.len()).collect(),
             checkpoint,
+            restored_to: Some(restored_to),
             caught_up_as_of: Timestamp::default(),
             resumed_at: now,
             logged: None,
@@ -223,6 +227,7 @@ impl<M: Machine> Task<M> {
         }
         outputs
             .write(changelog, CHECKPOINT_KEY, address(true), |value| format::encode(&self.checkpoint, value));
+        outputs.first_offsets.extend(self.restored_to.take().map(|offset| (self.number, offset)));
         // Kafka fences a former owner only by the offsets that it sends, so timers alone repeat one.
         if self.moved.is_empty() {
             self.moved.push(0);

@@ -15,7 +15,7 @@ fn order_task(folder: &TempDir) -> Task<Sagas> {
     let program = Program::offline(Sagas::new("app", topology::Machine::new("app", vec![order]).unwrap()), 1);
     let inputs = vec![Position { topic: "app.requests".into(), partition: 0, offset: 0 }];
     let store = Store::open(folder.path()).unwrap();
-    Task::open(0, Arc::new(program), store, Checkpoint { lineage: 1, inputs }, NOW).unwrap()
+    Task::open(0, Arc::new(program), store, Checkpoint { lineage: 1, inputs }, 0, NOW).unwrap()
 }
 
 fn inbox_of<'a>(items: impl IntoIterator<Item = Item<'a>>) -> Inbox {

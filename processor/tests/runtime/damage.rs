@@ -59,3 +59,14 @@ async fn damage_that_shows_only_at_a_read_stops_the_instance_and_the_next_start_
     let _instance = rig.start(state.path()).await?;
     rig.count(KEYS, 3).await
 }
+
+#[tokio::test]
+async fn verify_passes_neither_a_damaged_folder_nor_another_applications_and_leaves_the_latter_alone()
+-> Result<()> {
+    let ((rig, state), _other) = tokio::try_join!(sound_folder("verified"), sound_folder("unrelated"))?;
+    assert!(verify(&rig.kafka, "unrelated", state.path())?.differences[0].contains("was not built from"));
+    assert_eq!(verify(&rig.kafka, "verified", state.path())?.states, KEYS as u64);
+    fs::write(state.path().join("CURRENT"), "no manifest's name")?;
+    assert!(verify(&rig.kafka, "verified", state.path())?.differences[0].contains("damaged"));
+    Ok(())
+}

@@ -9,6 +9,7 @@ use kafka_protocol::messages::{
     ApiKey, DescribeTransactionsRequest, DescribeTransactionsResponse, GroupId, LeaveGroupRequest,
     LeaveGroupResponse, TransactionalId,
 };
+use rdkafka::producer::BaseRecord;
 use sagastream_stack::{Hold, wait_for};
 use tempfile::{TempDir, tempdir};
 
@@ -213,4 +214,22 @@ async fn a_commit_whose_answer_is_lost_loses_and_repeats_nothing() -> Result<()>
     drop(answer);
     reaches(&it.owner, DOUBTS, 1).await?;
     it.rig.count(1, 3).await
+}
+
+/// As after a restore from a leader that had been deposed, and lacked the last records.
+#[tokio::test]
+async fn a_task_whose_changelog_has_grown_since_its_restore_is_restored_again() -> Result<()> {
+    let mut it = Scene::new("grown").await?;
+    it.owner.stop()?;
+    let mut first = it.broker.hold(ApiKey::AddPartitionsToTxn, &it.producers());
+    drop(it.owner);
+    let _owner = it.rig.launch_victim(it.folders[0].path()).await?;
+    first.caught().await?;
+    it.rig.send_record(BaseRecord::to("grown.changelog").key(KEY));
+    it.rig.flush()?;
+    first.release();
+    it.rig.send(KEY, "Add");
+    it.rig.hear(2).await?;
+    assert_eq!(it.rig.said[KEY], ["Add 1", "Add 1"]);
+    Ok(())
 }

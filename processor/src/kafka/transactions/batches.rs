@@ -31,6 +31,8 @@ pub(super) struct Queue<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub batches: VecDeque<Batch>,
+    /// The offset that the next batch must get, if that matters.
+    pub first_offset: Option<i64>,
 }
 
 pub(super) struct Batch {
@@ -75,7 +77,12 @@ impl Sequences {
                 // Kafka's sequence goes from the largest `i32` to zero.
                 (*sequence, rest) = (sequence.wrapping_add(count as i32) & i32::MAX, later);
             }
-            queues.push(Queue { topic, partition, batches });
+            let is_changelog = records.last().is_some_and(|last| last.address.is_checkpoint);
+            let first = outputs
+                .first_offsets
+                .iter()
+                .find(|&&(task, _)| is_changelog && task.cast_signed() == partition);
+            queues.push(Queue { topic, partition, batches, first_offset: first.map(|&(_, offset)| offset) });
         }
         Ok(queues)
     }

@@ -50,6 +50,18 @@ impl<'a> Writing<'a> {
                             cluster.routes.note_too_large(queue.batches[0].plain_bytes);
                         }
                         match accepted(answer.error_code, what) {
+                            Ok(())
+                                if queue
+                                    .first_offset
+                                    .take()
+                                    .is_some_and(|first| first != answer.base_offset) =>
+                            {
+                                let task = answer.index;
+                                return Err(Doubt(format!(
+                                    "task {task}'s changelog has grown since its restore"
+                                ))
+                                .into());
+                            }
                             Ok(()) => {
                                 let checkpoint = queue.batches.pop_front().and_then(|batch| batch.checkpoint);
                                 let task = answer.index.cast_unsigned();
@@ -75,7 +87,7 @@ impl<'a> Writing<'a> {
         id: &TransactionalId,
     ) -> Result<BTreeMap<Address, ProduceRequest>, Setback> {
         let (mut requests, mut len_bytes) = (BTreeMap::new(), 0);
-        for Queue { topic, partition, batches } in &self.queues {
+        for Queue { topic, partition, batches, .. } in &self.queues {
             let leader = cluster.leader(topic, *partition)?;
             cluster.connect(&leader)?;
             let request = requests.entry(leader).or_insert_with(|| {

@@ -32,7 +32,7 @@ struct Known {
 impl Routes {
     pub(crate) fn new(kafka: &KafkaSettings) -> Self {
         Self(Arc::new(Mutex::new(Known {
-            informants: kafka.brokers().split(',').map(|address| address.trim().into()).collect(),
+            informants: kafka.brokers().split(',').map(address_of).collect(),
             leaders: BTreeMap::new(),
             silences: 0,
             batch_limit_bytes: FIRST_BATCH_LIMIT_BYTES,
@@ -96,5 +96,23 @@ impl Routes {
     pub(crate) fn note_too_large(&self, len_bytes: usize) {
         let mut known = self.0.lock();
         known.batch_limit_bytes = known.batch_limit_bytes.min(len_bytes / 2);
+    }
+}
+
+/// As librdkafka reads an entry of the list: it may have a scheme, and need not have a port.
+fn address_of(entry: &str) -> Address {
+    let address = entry.trim().rsplit("://").next().unwrap_or_default().trim_end_matches('/');
+    let has_port = address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    if has_port { address.into() } else { format!("{address}:9092").into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_broker_may_be_named_with_a_scheme_or_without_a_port() {
+        let routes = Routes::new(&KafkaSettings::new("a:1, b,PLAINTEXT://c:3/,[::1]"));
+        assert_eq!(routes.0.lock().informants, ["a:1", "b:9092", "c:3", "[::1]:9092"].map(Address::from));
     }
 }
