@@ -17,6 +17,8 @@ async fn sound_folder(app: &str) -> Result<(Rig, TempDir)> {
     let instance = rig.start(state.path()).await?;
     rig.count(KEYS, 1).await?;
     drop(instance);
+    // It may have stopped before its first write to the store. A restore leaves none out.
+    drop(rig.start(state.path()).await?);
     // The first brings the folder up to date. Opening it again moves its log into a table file.
     for _ in 0..2 {
         let found = verify(&rig.kafka, app, state.path())?;
