@@ -25,7 +25,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// A standby is behind by up to this. Most sagas begin and end within one round, and so are written once.
-const STANDBY_INTERVAL: Duration = Duration::from_secs(4);
+pub(crate) const STANDBY_INTERVAL: Duration = Duration::from_secs(4);
 const BLOCKED_PAUSE: Duration = Duration::from_millis(50);
 const FAILED_PAUSE: Duration = Duration::from_millis(200);
 const IDLE: Duration = Duration::from_millis(250);

@@ -8,6 +8,7 @@ use super::restores::catch_up;
 use super::shop::Shop;
 use super::witness::PROGRAM;
 use super::{Flaw, TASKS, chance};
+use crate::restore::STANDBY_INTERVAL;
 use anyhow::{Result, bail};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -139,7 +140,8 @@ impl World {
                 return Ok(());
             }
             // If nothing happens, a saga is waiting for its deadline.
-            let seconds = if is_finished { 1 } else { 1 << (2 * quiet_rounds).min(8) };
+            let seconds =
+                if is_finished { STANDBY_INTERVAL.as_secs() } else { 1 << (2 * quiet_rounds).min(8) };
             self.take_round(Duration::from_secs(seconds))?;
             let is_quiet = digest == self.audit.digest && is_finished == self.audit.unfinished().is_none();
             quiet_rounds = if is_quiet { quiet_rounds + 1 } else { 0 };

@@ -51,12 +51,16 @@ async fn a_sound_folder_passes_verify_and_one_that_cannot_be_opened_is_rebuilt()
 async fn damage_that_shows_only_at_a_read_stops_the_instance_and_the_next_start_rebuilds() -> Result<()> {
     let (mut rig, state) = sound_folder("bit-rot").await?;
     damage_a_table(state.path())?;
-    let instance = rig.launch(state.path()).await?;
     rig.add_to(KEYS);
-    tokio::time::timeout(PATIENCE, instance.stopping()).await?;
-    let failure = instance.stop();
+    // A compaction may be the first to read it, while the instance is still starting.
+    let failure = match rig.launch(state.path()).await {
+        Ok(instance) => {
+            tokio::time::timeout(PATIENCE, instance.stopping()).await?;
+            instance.stop()
+        }
+        Err(error) => Err(error.downcast()?),
+    };
     assert!(matches!(failure, Err(Error::Damaged(_))), "{failure:?}");
-    drop(instance);
 
     let _instance = rig.start(state.path()).await?;
     rig.count(KEYS, 3).await

@@ -9,8 +9,10 @@ use kafka_protocol::messages::{
     ApiKey, DescribeTransactionsRequest, DescribeTransactionsResponse, GroupId, LeaveGroupRequest,
     LeaveGroupResponse, TransactionalId,
 };
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::BaseRecord;
 use sagastream_stack::{Hold, wait_for};
+use std::time::Duration;
 use tempfile::{TempDir, tempdir};
 
 const KEY: &str = "key-0";
@@ -232,4 +234,21 @@ async fn a_task_whose_changelog_has_grown_since_its_restore_is_restored_again() 
     it.rig.hear(2).await?;
     assert_eq!(it.rig.said[KEY], ["Add 1", "Add 1"]);
     Ok(())
+}
+
+/// The join of a process that is gone at once stands for a late copy of the owner's own.
+#[tokio::test]
+async fn an_instance_that_is_replaced_once_joins_again() -> Result<()> {
+    let mut it = Scene::new("replaced").await?;
+    let instance_id = it.member_id.split('-').next().unwrap_or_default();
+    let double: BaseConsumer =
+        it.rig.kafka.consumer("replaced").set("group.instance.id", instance_id).create()?;
+    double.subscribe(&["replaced.forwarded"])?;
+    let has_replaced = async || {
+        double.poll(Duration::ZERO);
+        Ok(it.broker.members("replaced").await?.filter(|members| !members.contains(&it.member_id)))
+    };
+    wait_for("the owner to be replaced", has_replaced).await?;
+    drop(double);
+    it.rig.count(1, 2).await
 }

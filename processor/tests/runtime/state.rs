@@ -77,9 +77,11 @@ async fn an_instance_whose_folder_was_copied_for_another_stops_and_says_so() -> 
         std::fs::copy(file.path(), copy.path().join(file.file_name()))?;
     }
     let first = rig.start(original.path()).await?;
-    let _second = rig.launch(copy.path()).await?;
-    tokio::time::timeout(PATIENCE, first.stopping()).await?;
-    let failure = first.stop();
+    let second = rig.launch(copy.path()).await?;
+    let either = async {
+        tokio::select! { () = first.stopping() => &first, () = second.stopping() => &second }
+    };
+    let failure = tokio::time::timeout(PATIENCE, either).await?.stop();
     assert!(matches!(failure, Err(Error::Replaced)), "{failure:?}");
     rig.add_to(20);
     rig.hear(20).await?;
