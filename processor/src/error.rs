@@ -5,6 +5,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use sagastream_transport::TopicError;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -86,5 +87,20 @@ impl Error {
             Self::Topics(ref error) if error.is_passing() => Ok(self),
             lasting => Err(lasting),
         }
+    }
+}
+
+/// Repeats `attempt` after each error that can pass, for as long as `patience`. Blocks.
+pub(crate) fn patiently<T>(
+    patience: Duration,
+    mut attempt: impl FnMut() -> Result<T, Error>,
+) -> Result<T, Error> {
+    let began = Instant::now();
+    loop {
+        match attempt() {
+            Err(error) if began.elapsed() < patience => drop(error.if_passing()?),
+            result => return result,
+        }
+        std::thread::sleep(Duration::from_millis(50));
     }
 }

@@ -1,7 +1,6 @@
 //! The seam to Kafka, as the tasks' code sees it. `kafka/` is the real side, and the simulation has another.
 
 use crate::outputs::Outputs;
-use bytes::Bytes;
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -39,9 +38,15 @@ pub(crate) trait Log {
     /// One offset for each of `partitions`, in their order. One that is out of reach holds up no other.
     fn bounds(&mut self, partitions: &[(&str, i32)], bound: Bound) -> Vec<Result<i64, Doubt>>;
 
-    /// Some committed records from `offset` on, without waiting for any. `None` if the partition has no such
-    /// offset.
-    fn read(&mut self, topic: &str, partition: i32, offset: i64) -> Result<Option<Page>, Doubt>;
+    /// Shows `visit` some committed records from `offset` on, without waiting for any. `None` if the partition
+    /// has no such offset.
+    fn read(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        offset: i64,
+        visit: Reading<'_>,
+    ) -> Result<Option<Page>, Doubt>;
 
     /// Aborts the open transactions of other instances that include the partition, and says how many.
     fn abort_others(&mut self, topic: &str, partition: i32) -> Result<usize, Doubt>;
@@ -54,18 +59,18 @@ pub(crate) enum Bound {
     End,
 }
 
+pub(crate) type Reading<'a> = &'a mut dyn FnMut(Logged<'_>);
+
 pub(crate) struct Page {
-    pub records: Vec<Logged>,
     /// Where to read on. It passes transaction markers, aborted records and what has been compacted away.
     pub next_offset: i64,
     /// The partition's end, or the start of its first transaction that is still open.
     pub stable_end: i64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Logged {
+pub(crate) struct Logged<'a> {
     pub offset: i64,
-    pub key: Bytes,
+    pub key: &'a [u8],
     /// A tombstone has none.
-    pub value: Option<Bytes>,
+    pub value: Option<&'a [u8]>,
 }

@@ -1,5 +1,6 @@
 //! What the processor and the kit share: Kafka settings, topic set-up, dead letters and telemetry.
 
+mod closing;
 mod dead_letter;
 mod headers;
 mod quiet;
@@ -9,6 +10,7 @@ mod signals;
 pub mod telemetry;
 mod topics;
 
+pub use closing::ClosedAside;
 pub use dead_letter::{Attempt, DeadLetter, Origin};
 pub use headers::{encoding_of, header};
 pub use quiet::{Quiet, log_client_error};

@@ -1,7 +1,7 @@
 //! Finding the topics that exist, and creating those that are missing.
 
 use crate::replication::{SAFE_IN_SYNC, SAFE_REPLICAS};
-use crate::{KafkaSettings, Quiet, TopicFacts};
+use crate::{ClosedAside, KafkaSettings, Quiet, TopicFacts};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::metadata::{Metadata, MetadataPartition, MetadataTopic};
@@ -90,7 +90,7 @@ pub async fn ensure_topics(kafka: &KafkaSettings, topics: &[Topic]) -> Result<Ve
     catalog.wait_for_leaders(topics).await
 }
 
-type Admin = Arc<AdminClient<Quiet>>;
+type Admin = Arc<ClosedAside<AdminClient<Quiet>>>;
 
 /// A cluster's brokers and topics, as they were last seen.
 pub struct Catalog {
@@ -101,7 +101,8 @@ pub struct Catalog {
 
 impl Catalog {
     pub async fn fetch(kafka: &KafkaSettings) -> Result<Self, TopicError> {
-        let admin = Arc::new(kafka.client().create_with_context(Quiet).map_err(unreachable(kafka))?);
+        let admin = kafka.client().create_with_context(Quiet).map_err(unreachable(kafka))?;
+        let admin = Arc::new(ClosedAside::new(admin));
         let cluster = list(&admin).await.map_err(unreachable(kafka))?;
         Ok(Self { kafka: kafka.clone(), admin, cluster })
     }

@@ -4,6 +4,7 @@ use crate::message::Record;
 use crate::retry::{Backoff, bury};
 use crate::{Database, Error, Message, Metrics, Result, offsets};
 use futures_util::{FutureExt, StreamExt};
+use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, StreamConsumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedMessage, Message as _};
@@ -22,6 +23,10 @@ const MAX_BATCH_BYTES: usize = 8 << 20;
 
 /// How often the offsets move past transaction markers, which come with no record.
 const IDLE: Duration = Duration::from_secs(1);
+
+/// How long preparing a topic, or joining its group, may take before it is tried with a new client. The client
+/// itself would wait five minutes for the answer to a join.
+const JOIN_PATIENCE: Duration = Duration::from_secs(30);
 
 /// How long each stage of a stop may take. What is cut short is done again after the next start.
 pub(crate) const STOP_GRACE: Duration = Duration::from_secs(2);
@@ -54,6 +59,8 @@ enum Ending {
     Stopped,
     /// Kafka doesn't have the offset that it was to read next.
     LostItsPlace,
+    /// Its group has not let it in.
+    LeftOutside,
 }
 
 impl Inbox {
@@ -98,7 +105,7 @@ impl Inbox {
         };
         let mut backoff = Backoff::default();
         loop {
-            match attempt().await {
+            match timeout(JOIN_PATIENCE, attempt()).await.map_err(Error::unavailable).flatten() {
                 Err(error @ Error::Unavailable(_)) => backoff.pause("preparing a topic", &error).await,
                 result => return result,
             }
@@ -117,7 +124,8 @@ impl Inbox {
         if !gather.is_zero() {
             config.set("fetch.wait.max.ms", gather.as_millis().to_string()).set("fetch.min.bytes", "100000");
         }
-        let membership = Membership { joined: self.joined.clone() };
+        let membership =
+            Membership { joined: self.joined.clone(), outside_since: Mutex::new(Some(Instant::now())) };
         let consumer: StreamConsumer<_> = config.create_with_context(membership).map_err(Error::failed)?;
         consumer.subscribe(&[&self.topic]).map_err(Error::failed)?;
         Ok(consumer)
@@ -132,6 +140,10 @@ impl Inbox {
         let mut markers_passed_at = Instant::now();
         while let Some(records) = stop.run_until_cancelled(next_batch(consumer)).await {
             let Some(records) = records? else { return Ok(Ending::LostItsPlace) };
+            if records.is_empty() && consumer.context().is_left_outside() {
+                tracing::warn!(topic = self.topic, "the consumer's group does not answer; it joins anew");
+                return Ok(Ending::LeftOutside);
+            }
             let ends: BTreeMap<_, _> =
                 records.iter().map(|record| (record.origin.partition, record.origin.offset + 1)).collect();
             let (mut messages, mut letters) = (Vec::with_capacity(records.len()), Vec::new());
@@ -205,6 +217,14 @@ fn copy(record: &BorrowedMessage<'_>) -> Record {
 
 struct Membership {
     joined: CancellationToken,
+    /// Since when it has waited for an assignment, if it does.
+    outside_since: Mutex<Option<Instant>>,
+}
+
+impl Membership {
+    fn is_left_outside(&self) -> bool {
+        self.outside_since.lock().is_some_and(|since| since.elapsed() >= JOIN_PATIENCE)
+    }
 }
 
 impl ClientContext for Membership {
@@ -215,7 +235,9 @@ impl ClientContext for Membership {
 
 impl ConsumerContext for Membership {
     fn post_rebalance(&self, _: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
-        if matches!(rebalance, Rebalance::Assign(_)) {
+        let is_inside = matches!(rebalance, Rebalance::Assign(_));
+        *self.outside_since.lock() = (!is_inside).then(Instant::now);
+        if is_inside {
             self.joined.cancel();
         }
     }

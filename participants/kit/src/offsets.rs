@@ -4,7 +4,7 @@ use crate::{Error, Result};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::KafkaResult;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
-use sagastream_transport::Quiet;
+use sagastream_transport::{ClosedAside, Quiet};
 use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -13,6 +13,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// where the group has none, so that what expires from now on is missed too. It blocks.
 pub(crate) fn check(config: &ClientConfig, topic: &str, partitions: u32, may_skip: bool) -> Result<()> {
     let consumer: BaseConsumer<Quiet> = config.create_with_context(Quiet).map_err(Error::failed)?;
+    let consumer = ClosedAside::new(consumer);
     let [committed, oldest, ends] = survey(&consumer, topic, partitions).map_err(Error::unavailable)?;
     let mut first_offsets = TopicPartitionList::new();
     for (partition, ((committed, oldest), end)) in (0..).zip(committed.into_iter().zip(oldest).zip(ends)) {

@@ -1,16 +1,15 @@
 //! The topic that holds every version of an application's definitions, each under its own key, and
 //! its number of tasks.
 
-use super::partition_list;
-use crate::Error;
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use super::{Reader, Routes};
+use crate::error::{Error, patiently};
+use crate::log::{Bound, Log};
+use rdkafka::error::KafkaError;
 use rdkafka::producer::{FutureProducer, FutureRecord};
-use rdkafka::{Message, Offset};
 use sagastream_transport::{KafkaSettings, Quiet};
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -52,29 +51,21 @@ impl Stored {
 
 /// Blocks.
 pub(crate) fn read(kafka: &KafkaSettings, topic: &str) -> Result<Stored, Error> {
-    let consumer: BaseConsumer<_> = kafka
-        .consumer(topic)
-        .set("enable.partition.eof", "true")
-        .set("fetch.wait.max.ms", "1")
-        .create_with_context(Quiet)?;
-    consumer.assign(&partition_list([(topic, 0, Offset::Beginning)])?)?;
-    let (mut stored, mut end, began) = (BTreeMap::new(), 0, Instant::now());
-    while began.elapsed() < PATIENCE {
-        match consumer.poll(Duration::from_millis(100)) {
-            Some(Ok(record)) => {
-                end = record.offset() + 1;
-                let key = record.key().unwrap_or_default().to_vec();
-                match record.payload() {
-                    Some(value) => stored.insert(key, value.to_vec()),
-                    None => stored.remove(&key),
-                };
-            }
-            // No transaction writes here, so the end cannot be reported early.
-            Some(Err(KafkaError::PartitionEOF(_))) => return Stored::of(stored, end),
-            _ => {}
+    let mut reader = Reader::new(&Routes::new(kafka), "", String::new());
+    let mut read_all = || {
+        let mut bound = |bound| reader.bounds(&[(topic, 0)], bound).remove(0);
+        let (mut stored, mut offset, end) = (BTreeMap::new(), bound(Bound::Beginning)?, bound(Bound::End)?);
+        while offset < end {
+            let page = reader.read(topic, 0, offset, &mut |record| match record.value {
+                Some(value) => drop(stored.insert(record.key.to_vec(), value.to_vec())),
+                None => drop(stored.remove(record.key)),
+            })?;
+            let next_offset = page.map(|page| page.next_offset).filter(|&next| next > offset);
+            offset = next_offset.ok_or_else(|| Error::Away(format!("{topic} cannot be read to its end")))?;
         }
-    }
-    Err(KafkaError::MessageConsumption(RDKafkaErrorCode::OperationTimedOut).into())
+        Stored::of(stored, offset)
+    };
+    patiently(PATIENCE, &mut read_all)
 }
 
 pub(crate) async fn write(

@@ -93,6 +93,8 @@ fn take_part<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
         .set("group.instance.id", &instance.id)
         // A task that moves has no owner until every member has heard of the rebalance.
         .set("heartbeat.interval.ms", "200")
+        // Also how long the client waits for the answer to a join, which can be lost.
+        .set("max.poll.interval.ms", "20000")
         .create_with_context(Member(Arc::clone(&instance.board)))?;
     consumer.subscribe(&[&instance.layout.forwarded])?;
     while instance.board.goes_on() {

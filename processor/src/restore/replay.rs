@@ -5,13 +5,16 @@ use crate::changelog::{CHECKPOINT_KEY, Checkpoint, MAX_ABSENCE};
 use crate::format::{self, Marks};
 use crate::log::{Log, Logged};
 use crate::store::{Changes, Progress, Store};
-use bytes::Bytes;
 use sagastream_proto::Timestamp;
+use smallvec::SmallVec;
 use std::ops::ControlFlow;
 
-/// Records are gathered up to this size, so that a key which changes often is written once. Tests get there
-/// with a few records.
-const CHUNK_BYTES: usize = if cfg!(test) { 2 << 10 } else { 24 << 20 };
+/// The latest values are gathered up to this size, so that a key which changes often is written once. Tests get
+/// there with a few records.
+const CHUNK_BYTES: usize = if cfg!(test) { 1 << 10 } else { 10 << 20 };
+
+/// A turn ends after reading this much, even if it was all about a few keys.
+const MAX_READ_BYTES: usize = 8 * CHUNK_BYTES;
 
 /// From this size a chunk is loaded in bulk.
 const BULK_BYTES: usize = CHUNK_BYTES / 4;
@@ -44,11 +47,28 @@ pub(crate) enum Replayed {
     Wiped(&'static str),
 }
 
-/// The latest value of each key. A tombstone has none.
+/// The latest value of each key. A tombstone's is empty.
 #[derive(Default)]
 struct Chunk {
-    values: foldhash::HashMap<Bytes, Option<Bytes>>,
+    /// Most keys fit inline, so that finding and sorting them follows no pointer.
+    values: foldhash::HashMap<SmallVec<[u8; 40]>, Vec<u8>>,
     len_bytes: usize,
+    read_bytes: usize,
+}
+
+impl Chunk {
+    fn set(&mut self, key: &[u8], value: &[u8]) {
+        if let Some(latest) = self.values.get_mut(key) {
+            self.len_bytes = self.len_bytes + value.len() - latest.len();
+            value.clone_into(latest);
+        } else {
+            // A state grows a little as it goes on.
+            let mut latest = Vec::with_capacity(value.len() + value.len() / 4);
+            latest.extend_from_slice(value);
+            self.values.insert(SmallVec::from_slice(key), latest);
+            self.len_bytes += key.len() + value.len();
+        }
+    }
 }
 
 impl Replay {
@@ -137,28 +157,29 @@ impl Replay {
         end: Option<i64>,
         now: Timestamp,
     ) -> Result<Replayed, Error> {
-        while chunk.len_bytes < CHUNK_BYTES {
-            let Some(page) = log.read(changelog, self.task.cast_signed(), self.next_offset)? else {
+        while chunk.len_bytes < CHUNK_BYTES && chunk.read_bytes < MAX_READ_BYTES {
+            let (from_offset, mut past_end, mut distrust) = (self.next_offset, None, Ok(None));
+            let page = log.read(changelog, self.task.cast_signed(), from_offset, &mut |record| {
+                if end.is_some_and(|end| record.offset >= end) {
+                    past_end.get_or_insert(record.offset);
+                } else if matches!(distrust, Ok(None)) {
+                    distrust = self.take(record, chunk, now);
+                }
+            });
+            if let Some(reason) = distrust? {
+                return Ok(Replayed::Wiped(reason));
+            }
+            let Some(page) = page? else {
                 return match self.next_offset {
                     0 => Err(Error::ChangelogCut { changelog: changelog.to_owned(), partition: self.task }),
                     _ => Ok(Replayed::Wiped(AHEAD)),
                 };
             };
             self.end_offset = end.unwrap_or(page.stable_end);
-            let mut next_offset = page.next_offset;
-            for record in page.records {
-                if end.is_some_and(|end| record.offset >= end) {
-                    next_offset = record.offset;
-                    break;
-                }
-                if let Some(reason) = self.take(record, chunk, now)? {
-                    return Ok(Replayed::Wiped(reason));
-                }
-            }
-            let has_moved = std::mem::replace(&mut self.next_offset, next_offset) < next_offset;
+            self.next_offset = past_end.unwrap_or(page.next_offset);
             if self.next_offset >= self.end_offset {
                 return Ok(Replayed::Wholly);
-            } else if !has_moved {
+            } else if self.next_offset <= from_offset {
                 return Ok(Replayed::Blocked);
             }
         }
@@ -168,21 +189,21 @@ impl Replay {
     /// Returns why the store cannot be trusted, if this record shows it.
     fn take(
         &mut self,
-        record: Logged,
+        record: Logged<'_>,
         chunk: &mut Chunk,
         now: Timestamp,
     ) -> Result<Option<&'static str>, Error> {
-        let Logged { offset, key, value } = record;
+        let (offset, key, value) = (record.offset, record.key, record.value.unwrap_or_default());
         if offset > self.progress.offset && now.since(self.progress.caught_up_at) > MAX_ABSENCE {
             return Ok(Some("it has been behind for so long that it may have missed deletions"));
         }
-        (self.progress.offset, self.records) = (offset, self.records + 1);
-        chunk.len_bytes += key.len() + value.as_ref().map_or(0, Bytes::len);
+        (self.progress.offset, self.next_offset, self.records) = (offset, offset + 1, self.records + 1);
+        chunk.read_bytes += key.len() + value.len();
         if key != CHECKPOINT_KEY {
-            chunk.values.insert(key, value);
+            chunk.set(key, value);
             return Ok(None);
         }
-        let lineage = self.checkpoint.insert(Checkpoint::decode(&value.unwrap_or_default())?).lineage;
+        let lineage = self.checkpoint.insert(Checkpoint::decode(value)?).lineage;
         let is_foreign = *self.progress.lineage.get_or_insert(lineage) != lineage;
         Ok(is_foreign.then_some("it was built from another changelog"))
     }
@@ -199,6 +220,7 @@ impl Replay {
         let mut changes = Changes::new(self.task);
         changes.reserve(chunk.len_bytes);
         for (key, value) in &rows {
+            let value = Some(&value[..]).filter(|value| !value.is_empty());
             // In a first restore, other index rows of a key's last state stay until they are next read. A
             // standby never reads them, so from then on it must delete them.
             let old = match self.queued.remove(&key[..]) {
@@ -206,11 +228,11 @@ impl Replay {
                 None if is_bulk && self.found.is_none() => Marks::default(),
                 None => marks(self.store.state(self.task, key)?.as_deref())?,
             };
-            let new = marks(value.as_deref())?;
+            let new = marks(value)?;
             if new.queued {
                 self.queued.insert(key[..].into(), new);
             }
-            changes.set_state(key, value.as_deref());
+            changes.set_state(key, value);
             changes.set_marks(key, old, new);
         }
         if is_bulk {

@@ -1,7 +1,7 @@
 //! Comparing a state folder with one that is rebuilt from the changelog.
 
-use super::BLOCKED_PAUSE;
 use super::replay::{Replay, Replayed};
+use crate::error::patiently;
 use crate::kafka::{Reader, Routes};
 use crate::log::{Bound, Log};
 use crate::store::Store;
@@ -10,7 +10,7 @@ use sagastream_proto::{Timestamp, topics};
 use sagastream_transport::KafkaSettings;
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// For Kafka to answer, and for an open transaction to time out.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -37,10 +37,11 @@ pub fn verify(kafka: &KafkaSettings, app: &str, state_dir: &Path) -> Result<Comp
     let (mut reader, changelog) =
         (Reader::new(&Routes::new(kafka), app, String::new()), topics::changelog(app));
     let mut comparison = Comparison::default();
-    for task in 0..patiently(|| Ok(reader.partitions(&changelog)?))? {
+    for task in 0..patiently(PATIENCE, || Ok(reader.partitions(&changelog)?))? {
         let Some(progress) = kept.progress(task)? else { continue };
-        let end =
-            patiently(|| Ok(reader.bounds(&[(&changelog, task.cast_signed())], Bound::End).remove(0)?))?;
+        let end = patiently(PATIENCE, || {
+            Ok(reader.bounds(&[(&changelog, task.cast_signed())], Bound::End).remove(0)?)
+        })?;
         catch_up(&rebuilt, task, &mut reader, &changelog, end)?;
         // A mistaken --app or --brokers must not cost a sound folder its rows.
         if rebuilt.progress(task)?.and_then(|logged| logged.lineage) != progress.lineage {
@@ -76,22 +77,11 @@ fn catch_up(
             }
             replayed => Ok(replayed),
         };
-        match patiently(advance)? {
+        match patiently(PATIENCE, advance)? {
             Replayed::Wholly => return Ok(None),
             Replayed::Wiped(reason) => return Ok(Some(reason)),
             Replayed::Partly | Replayed::Blocked => {}
         }
-    }
-}
-
-fn patiently<T>(mut attempt: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
-    let began = Instant::now();
-    loop {
-        match attempt() {
-            Err(error) if began.elapsed() < PATIENCE => drop(error.if_passing()?),
-            result => return result,
-        }
-        std::thread::sleep(BLOCKED_PAUSE);
     }
 }
 

@@ -1,7 +1,7 @@
 //! A command has one effect and one answer, wherever its handling is cut short.
 
 use crate::participant::{Participant, Receipts};
-use crate::servers::OFFSET_COMMIT;
+use crate::servers::{JOIN_GROUP, OFFSET_COMMIT, Servers};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use nix::sys::signal::Signal;
@@ -140,5 +140,17 @@ async fn one_poison_command_in_a_thousand_is_the_only_dead_letter_and_two_replay
     let receipt = participant.receipts("effects").await?[SAGA][0];
     assert_eq!(participant.answers().await?[SAGA], [receipt; 2]);
     assert_eq!(participant.dead_letters().await?, letters);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_instance_whose_join_is_never_answered_joins_anew() -> Result<()> {
+    let participant = Participant::new("unanswered").await?;
+    let mut join = Servers::shared().await?.proxy.hold_response(JOIN_GROUP, "unanswered");
+    participant.send("Write", &[SAGA]).await?;
+    let _instance = participant.start_instance("instance")?;
+    join.caught().await?;
+    participant.wait_until_idle().await?;
+    assert_eq!(participant.count("effects").await?, 1);
     Ok(())
 }

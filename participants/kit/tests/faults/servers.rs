@@ -15,6 +15,7 @@ use tokio::sync::OnceCell;
 /// Kafka's API keys.
 pub(crate) const PRODUCE: i16 = 0;
 pub(crate) const OFFSET_COMMIT: i16 = 8;
+pub(crate) const JOIN_GROUP: i16 = 11;
 
 /// Of every topic.
 pub(crate) const PARTITIONS: u32 = 2;

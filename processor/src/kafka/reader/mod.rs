@@ -5,7 +5,7 @@ mod orphans;
 mod pages;
 
 use super::wire::{Cluster, Coordinator, Routes, Setback, accepted, topic_name};
-use crate::log::{Bound, Doubt, Log, Page};
+use crate::log::{Bound, Doubt, Log, Page, Reading};
 use kafka_protocol::messages::leave_group_request::MemberIdentity;
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::{LeaveGroupRequest, OffsetFetchRequest};
@@ -77,8 +77,14 @@ impl Log for Reader {
         bounds
     }
 
-    fn read(&mut self, topic: &str, partition: i32, offset: i64) -> Result<Option<Page>, Doubt> {
-        self.ask(|this| pages::fetch(&mut this.cluster, topic, partition, offset))
+    fn read(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        offset: i64,
+        visit: Reading<'_>,
+    ) -> Result<Option<Page>, Doubt> {
+        self.ask(|this| pages::fetch(&mut this.cluster, topic, partition, offset, visit))
     }
 
     fn abort_others(&mut self, topic: &str, partition: i32) -> Result<usize, Doubt> {

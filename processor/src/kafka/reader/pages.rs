@@ -1,22 +1,15 @@
 //! Reading a partition's committed records.
 
-use crate::kafka::wire::{Cluster, Setback, accepted, topic_name};
-use crate::log::{Doubt, Logged, Page};
-use bytes::Bytes;
-use kafka_protocol::compression::{Decompressor, Gzip, Snappy, Zstd};
+use crate::kafka::wire::{Batch, Cluster, Setback, accepted, topic_name};
+use crate::log::{Doubt, Page, Reading};
 use kafka_protocol::error::ResponseError;
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::fetch_response::PartitionData;
-use kafka_protocol::records::{Compression, RecordBatchDecoder};
-use lz4_flex::frame::FrameDecoder;
 use std::cmp::Reverse;
-use std::io::Read;
 
 /// Compressed. A larger batch comes whole all the same.
 const MAX_PAGE_BYTES: i32 = 1 << 20;
-
-const USUAL_LZ4_RATIO: usize = 6;
 
 const READ_COMMITTED: i8 = 1;
 
@@ -25,6 +18,7 @@ pub(super) fn fetch(
     topic: &str,
     partition: i32,
     offset: i64,
+    visit: Reading<'_>,
 ) -> Result<Option<Page>, Setback> {
     let asked = FetchPartition::default()
         .with_partition(partition)
@@ -44,64 +38,31 @@ pub(super) fn fetch(
         return Ok(None);
     }
     accepted(data.error_code, what)?;
-    Ok(Some(committed(data, offset)?))
+    Ok(Some(committed(data, offset, visit)?))
 }
 
 /// The broker sends aborted records too, with a list of where each aborted transaction begins.
-fn committed(data: PartitionData, from_offset: i64) -> Result<Page, Doubt> {
-    let mut page =
-        Page { records: Vec::new(), next_offset: from_offset, stable_end: data.last_stable_offset };
+fn committed(data: PartitionData, from_offset: i64, visit: Reading<'_>) -> Result<Page, Doubt> {
+    let mut page = Page { next_offset: from_offset, stable_end: data.last_stable_offset };
     let (mut bytes, mut aborts) =
         (data.records.unwrap_or_default(), data.aborted_transactions.unwrap_or_default());
     aborts.sort_unstable_by_key(|abort| Reverse(abort.first_offset));
-    let mut aborting = Vec::new();
-    while let Some((mut batch, last_offset)) = split_batch(&mut bytes) {
-        page.next_offset = last_offset + 1;
-        while let Some(abort) = aborts.pop_if(|abort| abort.first_offset <= last_offset) {
+    let (mut aborting, mut scratch) = (Vec::new(), Vec::new());
+    while let Some(batch) = Batch::split_from(&mut bytes)? {
+        page.next_offset = batch.last_offset + 1;
+        while let Some(abort) = aborts.pop_if(|abort| abort.first_offset <= batch.last_offset) {
             aborting.push(*abort.producer_id);
         }
-        let records = RecordBatchDecoder::decode_with_custom_compression(&mut batch, Some(&unpack))
-            .map_err(Doubt::of)?
-            .records;
-        match records.first() {
-            Some(marker) if marker.control => aborting.retain(|&id| id != marker.producer_id),
-            Some(first) if first.transactional && aborting.contains(&first.producer_id) => {}
-            _ => page.records.extend(records.into_iter().filter(|record| record.offset >= from_offset).map(
-                |record| Logged {
-                    offset: record.offset,
-                    key: record.key.unwrap_or_default(),
-                    value: record.value,
-                },
-            )),
+        let header = &batch.header;
+        if header.control {
+            aborting.retain(|&id| header.record_count == 0 || id != header.producer_id);
+        } else if !header.transactional || !aborting.contains(&header.producer_id) {
+            batch.visit(&mut scratch, |record| {
+                if record.offset >= from_offset {
+                    visit(record);
+                }
+            })?;
         }
     }
     Ok(page)
-}
-
-/// We write LZ4, for which the crate's own decoder copies each byte three times. A topic's settings can have the
-/// broker use any other kind.
-fn unpack(packed: &mut Bytes, compression: Compression) -> anyhow::Result<Bytes> {
-    let keep = |plain: &mut Bytes| Ok(std::mem::take(plain));
-    match compression {
-        Compression::None => keep(packed),
-        Compression::Gzip => Gzip::decompress(packed, keep),
-        Compression::Snappy => Snappy::decompress(packed, keep),
-        Compression::Zstd => Zstd::decompress(packed, keep),
-        Compression::Lz4 => {
-            let mut plain = Vec::with_capacity(packed.len() * USUAL_LZ4_RATIO);
-            FrameDecoder::new(&packed[..]).read_to_end(&mut plain)?;
-            Ok(plain.into())
-        }
-    }
-}
-
-/// Takes the first batch, unless the answer ends within it, with the last offset that it had before any
-/// compaction. The decoder gives neither.
-fn split_batch(bytes: &mut Bytes) -> Option<(Bytes, i64)> {
-    const LENGTH_AT: usize = 8;
-    const LAST_OFFSET_DELTA_AT: usize = 23;
-    let number_at = |at: usize| Some(i32::from_be_bytes(*bytes.get(at..)?.first_chunk()?));
-    let last_offset = i64::from_be_bytes(*bytes.first_chunk()?) + i64::from(number_at(LAST_OFFSET_DELTA_AT)?);
-    let len_bytes = LENGTH_AT + size_of::<i32>() + usize::try_from(number_at(LENGTH_AT)?).ok()?;
-    (len_bytes <= bytes.len()).then(|| (bytes.split_to(len_bytes), last_offset))
 }

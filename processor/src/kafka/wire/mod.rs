@@ -6,11 +6,13 @@
 
 mod cluster;
 mod connection;
+mod records;
 mod routes;
 mod setback;
 
 pub(super) use cluster::{Cluster, Coordinator, topic_name};
 pub(super) use connection::Call;
+pub(super) use records::Batch;
 pub(super) use routes::Address;
 pub(crate) use routes::Routes;
 pub(super) use setback::{Setback, accepted, all_accepted};

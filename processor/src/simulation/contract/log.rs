@@ -57,13 +57,11 @@ fn read(cluster: &impl Cluster, mut offset: i64, end: i64) -> Result<Vec<String>
     let (mut log, mut found, began) = (cluster.log("reader"), Vec::new(), Instant::now());
     loop {
         cluster.pause();
-        let page = log.read(cluster.topic(), 0, offset)?.expect("the offset is in range");
-        found.extend(page.records.iter().map(|record| match &record.value {
-            Some(value) => {
-                format!("{} {}={}", record.offset, record.key.escape_ascii(), value.escape_ascii())
-            }
-            None => format!("{} {}", record.offset, record.key.escape_ascii()),
-        }));
+        let page = log.read(cluster.topic(), 0, offset, &mut |record| {
+            let value = record.value.map(|value| format!("={}", value.escape_ascii())).unwrap_or_default();
+            found.push(format!("{} {}{value}", record.offset, record.key.escape_ascii()));
+        })?;
+        let page = page.expect("the offset is in range");
         offset = page.next_offset;
         if (offset, page.stable_end) == (end, end) {
             return Ok(found);
@@ -154,7 +152,8 @@ pub(super) fn an_offset_out_of_range_is_told_from_the_end(cluster: &mut impl Clu
     read(cluster, 0, 3)?;
     cluster.delete_before(1)?;
     assert_eq!(bounds(cluster, Bound::Beginning)?, [1, 0]);
-    let is_held = |offset| cluster.log("reader").read(cluster.topic(), 0, offset).unwrap().is_some();
+    let is_held =
+        |offset| cluster.log("reader").read(cluster.topic(), 0, offset, &mut |_| {}).unwrap().is_some();
     assert_eq!([0, 1, 3, 4].map(is_held), [false, true, true, false]);
     assert_eq!(read(cluster, 1, 3)?, ["1 b=1"]);
     Ok(())

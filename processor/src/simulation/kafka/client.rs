@@ -2,7 +2,7 @@
 
 use super::broker::{Broker, Session};
 use super::partition::Record;
-use crate::log::{Bound, Doubt, Generation, Log, Logged, Page, Producer};
+use crate::log::{Bound, Doubt, Generation, Log, Logged, Page, Producer, Reading};
 use crate::outputs::{Output, Outputs};
 use crate::simulation::{Flaw, TASKS, chance};
 use bytes::Bytes;
@@ -78,12 +78,17 @@ impl Log for Link {
         partitions.iter().map(ask).collect()
     }
 
-    fn read(&mut self, topic: &str, partition: i32, offset: i64) -> Result<Option<Page>, Doubt> {
-        let mut records = Vec::new();
+    fn read(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        offset: i64,
+        visit: Reading<'_>,
+    ) -> Result<Option<Page>, Doubt> {
         let fetched = self.fetch(topic, partition, offset, |offset, record| {
-            records.push(Logged { offset, key: record.key.clone(), value: record.value.clone() });
+            visit(Logged { offset, key: &record.key, value: record.value.as_deref() });
         })?;
-        Ok(fetched.map(|(next_offset, stable_end)| Page { records, next_offset, stable_end }))
+        Ok(fetched.map(|(next_offset, stable_end)| Page { next_offset, stable_end }))
     }
 
     fn abort_others(&mut self, topic: &str, partition: i32) -> Result<usize, Doubt> {
