@@ -34,7 +34,12 @@ impl Options {
     pub(crate) fn from_arguments() -> Option<Self> {
         let arguments: Vec<String> = std::env::args().skip(1).collect();
         if arguments.first().is_some_and(|first| first == "--by-hand") {
-            return Some(Self::parse_from(arguments));
+            let mut options = Self::parse_from(arguments);
+            // A new owner does not start while a former one writes without a gap, which no proxy can switch off.
+            if matches!(options.sabotage, Some(Sabotage::Fencing)) {
+                options.rate = options.rate.min(SHORT_RUN.rate);
+            }
+            return Some(options);
         }
         let harness = Harness::parse();
         if harness.list && harness.selects(TEST) {

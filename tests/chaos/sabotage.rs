@@ -7,13 +7,17 @@ use sagastream_auditor::connect;
 /// The API key and version of the processor's TxnOffsetCommit.
 const TXN_OFFSET_COMMIT: [u8; 4] = [0, 28, 0, 3];
 
+/// The API key of ListTransactions.
+const LIST_TRANSACTIONS: [u8; 2] = [0, 66];
+
 const DROP_STEP_ROWS: &str = "
     CREATE FUNCTION drop_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
     CREATE TRIGGER drop_row BEFORE INSERT ON sagastream.steps FOR EACH ROW EXECUTE FUNCTION drop_row()";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Sabotage {
-    /// The proxies take the group's generation out of each transaction, so a former owner can commit
+    /// The proxies take the group's generation out of each transaction and hide open ones, so a former owner
+    /// can commit
     Fencing,
     /// A trigger drops the rows by which inventory remembers its steps
     Dedup,
@@ -31,11 +35,19 @@ impl Sabotage {
     }
 }
 
-/// Gives a TxnOffsetCommit the generation -1 and an empty member id, which Kafka accepts unchecked.
 fn unfence(request: &mut Vec<u8>) {
-    if request.get(4..8) != Some(&TXN_OFFSET_COMMIT) {
-        return;
+    if request.get(4..8) == Some(&TXN_OFFSET_COMMIT) {
+        drop_generation(request);
+    } else if request.get(4..6) == Some(&LIST_TRANSACTIONS)
+        && let Some(state) = request.windows(7).position(|bytes| bytes == b"Ongoing")
+    {
+        // No transaction has this state, so a new owner finds none to abort.
+        request[state..][..7].copy_from_slice(b"Nothing");
     }
+}
+
+/// Gives a TxnOffsetCommit the generation -1 and an empty member id, which Kafka accepts unchecked.
+fn drop_generation(request: &mut Vec<u8>) {
     // A string of under 127 bytes begins with one byte, which counts itself too.
     let after_string = |start: usize| start + usize::from(request[start]);
     // The header ends with the client's id and an empty list of tags.

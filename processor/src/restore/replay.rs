@@ -105,6 +105,12 @@ impl Replay {
         self.checkpoint.as_ref()
     }
 
+    /// If another owner has written since the end was taken, compaction may have left no checkpoint before it. The
+    /// replay then goes on to the next.
+    fn lacks_checkpoint(&self) -> bool {
+        self.checkpoint.is_none() && self.records > 0
+    }
+
     /// It has had every committed record before this offset.
     pub(crate) fn next_offset(&self) -> i64 {
         self.next_offset
@@ -129,7 +135,7 @@ impl Replay {
             Ok(Replayed::Wholly) if end.is_some() && self.checkpoint.is_none() && self.found.is_some() => {
                 Ok(Replayed::Wiped(AHEAD))
             }
-            Ok(Replayed::Wholly) if end.is_some() && self.checkpoint.is_none() && self.records > 0 => {
+            Ok(Replayed::Wholly) if end.is_some() && self.lacks_checkpoint() => {
                 return Err(Error::Corrupt(format!(
                     "partition {} of {changelog} has no checkpoint",
                     self.task
@@ -160,7 +166,7 @@ impl Replay {
         while chunk.len_bytes < CHUNK_BYTES && chunk.read_bytes < MAX_READ_BYTES {
             let (from_offset, mut past_end, mut distrust) = (self.next_offset, None, Ok(None));
             let page = log.read(changelog, self.task.cast_signed(), from_offset, &mut |record| {
-                if end.is_some_and(|end| record.offset >= end) {
+                if end.is_some_and(|end| record.offset >= end) && !self.lacks_checkpoint() {
                     past_end.get_or_insert(record.offset);
                 } else if matches!(distrust, Ok(None)) {
                     distrust = self.take(record, chunk, now);
@@ -175,7 +181,10 @@ impl Replay {
                     _ => Ok(Replayed::Wiped(AHEAD)),
                 };
             };
-            self.end_offset = end.unwrap_or(page.stable_end);
+            self.end_offset = match end {
+                Some(end) if self.lacks_checkpoint() => end.max(page.stable_end),
+                end => end.unwrap_or(page.stable_end),
+            };
             self.next_offset = past_end.unwrap_or(page.next_offset);
             if self.next_offset >= self.end_offset {
                 return Ok(Replayed::Wholly);

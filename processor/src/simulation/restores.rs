@@ -212,3 +212,14 @@ fn a_comparison_reports_each_kind_of_difference() {
     ];
     assert_eq!(compare(), expected);
 }
+
+#[test]
+fn a_takeover_reads_on_if_compaction_has_left_no_checkpoint_before_its_end() {
+    let (mut changelog, store) = (Changelog::new(1).with(&["a", "b"]), Arc::new(Disk::default()).store());
+    let (topic, end) = (&PROGRAM.layout.changelog, Some(2));
+    changelog.link.broker.borrow_mut().partition(topic, 0).compact(4, MAX_ABSENCE, DAWN);
+    let mut replay = Replay::start(0, store.clone(), DAWN).unwrap();
+    assert!(matches!(replay.advance(&mut changelog.link, topic, end, DAWN).unwrap(), Replayed::Wholly));
+    assert!(replay.checkpoint().is_some());
+    assert_eq!(keys_of(&store), ["a", "b"]);
+}
