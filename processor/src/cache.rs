@@ -69,21 +69,12 @@ impl<M: Machine> Cache<M> {
 
     /// Shows `visit` each stored state that is in a queue.
     pub(crate) fn visit_queued(&self, mut visit: impl FnMut(&str, &M::State)) -> Result<(), Error> {
-        let (keys, mut stale) = (self.store.queued(self.task)?, Changes::new(self.task));
-        for key in &keys {
-            match self
-                .store
-                .state(self.task, key.as_bytes())?
-                .map(|bytes| format::decode_state::<M>(&bytes))
-                .transpose()?
-            {
-                Some((Marks { queued: true, .. }, state)) => visit(key, &state),
-                _ => {
-                    stale.set_marks(key.as_bytes(), Marks { deadline: None, queued: true }, Marks::default())
-                }
+        for key in self.store.queued(self.task)? {
+            if let Some(bytes) = self.store.state(self.task, key.as_bytes())? {
+                visit(&key, &format::decode_state::<M>(&bytes)?.1);
             }
         }
-        self.store.write(stale)
+        Ok(())
     }
 
     pub(crate) fn get_mut(&mut self, handle: Handle) -> (&str, &mut Option<M::State>) {
@@ -125,23 +116,14 @@ impl<M: Machine> Cache<M> {
     pub(crate) fn take_due(&mut self, as_of: Timestamp, limit: usize) -> Result<Vec<Handle>, Error> {
         let Some(first) = self.first_timer.take() else { return Ok(Vec::new()) };
         let (timers, mut next) = self.store.timers(self.task, &first, as_of, limit)?;
-        let mut stale = Changes::new(self.task);
         let room_bytes = self.len_bytes + crate::task::MAX_STEP_BYTES;
         for timer in &timers {
             if self.len_bytes > room_bytes {
                 next = Some(timer.clone());
                 break;
             }
-            let Handle(index) = self.load(&timer.key)?;
-            if self.entries[index].stored_marks.deadline != Some(timer.at) {
-                stale.set_marks(
-                    timer.key.as_bytes(),
-                    Marks { deadline: Some(timer.at), queued: false },
-                    Marks::default(),
-                );
-            }
+            self.load(&timer.key)?;
         }
-        self.store.write(stale)?;
         self.first_timer = next;
 
         let (mut due, mut earliest) = (Vec::new(), None);

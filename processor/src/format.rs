@@ -1,6 +1,6 @@
 //! How state is stored, in the changelog and in RocksDB alike: a format byte, then bincode.
 
-use crate::{Error, Machine};
+use crate::{Error, Listing, Machine};
 use bincode::config::{Configuration, Limit, LittleEndian, Varint};
 use sagastream_proto::Timestamp;
 use serde::de::DeserializeOwned;
@@ -36,11 +36,16 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
 pub(crate) struct Marks {
     pub deadline: Option<Timestamp>,
     pub queued: bool,
+    pub listing: Option<Listing>,
 }
 
 impl Marks {
     pub(crate) fn of<M: Machine>(state: Option<&M::State>) -> Self {
-        Self { deadline: state.and_then(M::deadline), queued: state.is_some_and(M::is_queued) }
+        Self {
+            deadline: state.and_then(M::deadline),
+            queued: state.is_some_and(M::is_queued),
+            listing: state.and_then(M::listing),
+        }
     }
 }
 

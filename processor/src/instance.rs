@@ -18,6 +18,8 @@ pub(crate) struct Instance<M: Machine> {
     pub machine: M,
     /// What a task is given when it is restored.
     pub program: Mutex<Arc<Program<M>>>,
+    /// Held while the program is loaded anew, so that an older load cannot replace a newer one.
+    pub loading: Mutex<()>,
     pub layout: Layout,
     pub store: Store,
     pub routes: Routes,

@@ -22,16 +22,22 @@ mod producers;
 mod program;
 mod restore;
 mod saga;
+mod search;
 #[cfg(test)]
 mod simulation;
 mod store;
 mod surveyor;
 mod task;
+mod trend;
 mod worker;
 
+pub use board::{TaskPhase, TaskReport};
 pub use error::Error;
-pub use machine::{Input, Machine};
+pub use machine::{Input, Listing, Machine};
 pub use outputs::Outputs;
 pub use processor::{Processor, Settings, Unavailable};
 pub use restore::{Comparison, verify};
 pub use saga::Sagas;
+pub use search::{Filter, Found, Group, Listed};
+pub use store::Order;
+pub use trend::{SAMPLE_PERIOD, Sample};

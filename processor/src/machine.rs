@@ -2,8 +2,8 @@
 
 use crate::outputs::Outputs;
 use sagastream_proto::{Envelope, Timestamp};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// A keyed state machine. The key of a message is its `sagaId`.
 pub trait Machine: Sized + Send + Sync + 'static {
@@ -49,6 +49,14 @@ pub trait Machine: Sized + Send + Sync + 'static {
     /// When the key is next to get [`Input::Deadline`].
     fn deadline(state: &Self::State) -> Option<Timestamp>;
 
+    /// Where the key is found by [`crate::Processor::list`], if anywhere.
+    fn listing(state: &Self::State) -> Option<Listing>;
+
+    /// Whether a count says how old a class's oldest key is. That is dear where the oldest keep expiring.
+    fn has_age(_class: u128) -> bool {
+        true
+    }
+
     /// Whether a task that is restored must [`Machine::recall`] this state.
     fn is_queued(state: &Self::State) -> bool;
 
@@ -60,6 +68,14 @@ pub trait Machine: Sized + Send + Sync + 'static {
 
     /// Whether [`Machine::next_admitted`] has a key.
     fn has_admissions(queues: &Self::Queues, now: Timestamp) -> bool;
+}
+
+/// A key's place in the index.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    /// Each class is counted in every task, so a machine has few.
+    pub class: u128,
+    pub started_at: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,14 +1,21 @@
 //! What an instance counts. Only committed work is counted.
 
 use crate::board::Census;
-use crate::outputs::Outputs;
-use prometheus::core::Collector;
+use crate::outputs::{Outputs, Timings};
+use crate::trend::Trend;
 use prometheus::{
-    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
 };
+use sagastream_proto::Timestamp;
+use sagastream_transport::telemetry::{register, render_metrics};
 use std::time::Duration;
 
+/// From a step on an idle system to a saga that waits a day for a person.
+const LATENCY_SECONDS: [f64; 16] =
+    [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0, 600.0, 3600.0, 86400.0];
+
 pub(crate) struct Metrics {
+    pub trend: Trend,
     registry: Registry,
     pub doubts: IntCounter,
     pub restored: IntCounter,
@@ -18,6 +25,8 @@ pub(crate) struct Metrics {
     forwarded: IntCounter,
     commit_seconds: Histogram,
     batch_records: Histogram,
+    saga_seconds: HistogramVec,
+    step_seconds: HistogramVec,
     machine: Vec<IntCounter>,
 }
 
@@ -33,7 +42,18 @@ impl Metrics {
             &registry,
             IntCounterVec::new(Opts::new("saga_events_total", "What happened to sagas"), &["event"]),
         );
+        let latency = |name, help, labels: &[&str]| {
+            let options = HistogramOpts::new(name, help).buckets(LATENCY_SECONDS.into());
+            register(&registry, HistogramVec::new(options, labels))
+        };
         Self {
+            trend: Trend::default(),
+            saga_seconds: latency("saga_seconds", "From a saga's start to its outcome", &["saga"]),
+            step_seconds: latency(
+                "step_seconds",
+                "From a step's first command until it is settled",
+                &["saga", "step"],
+            ),
             doubts: counter("transactions_in_doubt_total", "Transactions whose tasks had to be restored"),
             restored: counter(
                 "restored_records_total",
@@ -62,6 +82,15 @@ impl Metrics {
         self.dead_letters.inc_by(outputs.dead_letters);
         self.forwarded.inc_by(outputs.forwarded);
         self.machine.iter().zip(outputs.counts()).for_each(|(counter, &count)| counter.inc_by(count));
+        for Timings { saga, step, took } in &outputs.timings {
+            let histogram = match step {
+                Some(step) => self.step_seconds.with_label_values(&[saga, step]).local(),
+                None => self.saga_seconds.with_label_values(&[saga]).local(),
+            };
+            took.iter().for_each(|took| histogram.observe(took.as_secs_f64()));
+            histogram.flush();
+        }
+        self.trend.committed(outputs, Timestamp::now());
     }
 
     pub(crate) fn render(&self, census: &Census) -> String {
@@ -70,12 +99,6 @@ impl Metrics {
             self.tasks.with_label_values(&[phase]).set(count as i64);
         }
         self.records_left.set(records_left);
-        sagastream_transport::telemetry::render_metrics(&self.registry)
+        render_metrics(&self.registry)
     }
-}
-
-fn register<C: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<C>) -> C {
-    let metric = metric.expect("a metric's name and buckets are valid");
-    registry.register(Box::new(metric.clone())).expect("metrics have distinct names");
-    metric
 }

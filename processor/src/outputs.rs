@@ -4,6 +4,7 @@ use crate::changelog::Position;
 use sagastream_proto::{Encoding, Envelope, Timestamp};
 use sagastream_transport::Origin;
 use std::ops::Range;
+use std::time::Duration;
 
 /// Everything that one transaction will commit.
 #[derive(Default)]
@@ -12,6 +13,7 @@ pub struct Outputs {
     topics: Vec<String>,
     entries: Vec<Entry>,
     counts: Vec<u64>,
+    pub(crate) timings: Vec<Timings>,
     pub(crate) offsets: Vec<Position>,
     /// For each task that has just been restored, the offset that its first changelog record must get. A leader
     /// that had been deposed, and did not know it, may have told the restore of too early an end.
@@ -19,6 +21,13 @@ pub struct Outputs {
     pub(crate) consumed: u64,
     pub(crate) dead_letters: u64,
     pub(crate) forwarded: u64,
+}
+
+/// How long one kind of saga, or one of its steps, has taken each time.
+pub(crate) struct Timings {
+    pub saga: String,
+    pub step: Option<String>,
+    pub took: Vec<Duration>,
 }
 
 struct Entry {
@@ -63,6 +72,16 @@ impl Outputs {
             self.counts.resize(counter + 1, 0);
         }
         self.counts[counter] += 1;
+    }
+
+    /// Adds to the histogram of a saga, or of one of its steps, if the transaction commits.
+    pub fn time(&mut self, saga: &str, step: Option<&str>, took: Duration) {
+        match self.timings.iter_mut().find(|known| known.step.as_deref() == step && known.saga == saga) {
+            Some(known) => known.took.push(took),
+            None => {
+                self.timings.push(Timings { saga: saga.into(), step: step.map(Into::into), took: vec![took] })
+            }
+        }
     }
 
     /// Adds a record whose value `fill` appends, and returns that value's length. An empty value is a
@@ -118,6 +137,7 @@ impl Outputs {
         self.offsets.clear();
         self.first_offsets.clear();
         self.counts.fill(0);
+        self.timings.clear();
         (self.consumed, self.dead_letters, self.forwarded) = (0, 0, 0);
     }
 }

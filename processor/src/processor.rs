@@ -1,6 +1,10 @@
-//! Starting, asking and stopping an instance.
+//! Starting and stopping an instance.
 
-use crate::board::{Board, Query};
+mod questions;
+
+pub use questions::Unavailable;
+
+use crate::board::Board;
 use crate::instance::Instance;
 use crate::kafka::{Reader, Routes, fetcher, membership};
 use crate::metrics::Metrics;
@@ -15,9 +19,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
-
-const QUERY_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -41,18 +42,9 @@ pub struct Settings {
 pub struct Processor<M: Machine> {
     instance: Arc<Instance<M>>,
     cluster_id: String,
-    /// Asks who owns a task.
+    /// Asks who owns a task, and where its inputs end.
     finder: Arc<Mutex<Reader>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
-}
-
-/// The task that holds a key is being restored, waits for Kafka, or runs on another instance.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "task {task}, which holds this saga, is being restored, waits for Kafka, or runs on another instance"
-)]
-pub struct Unavailable {
-    pub task: u32,
 }
 
 impl<M: Machine> Processor<M> {
@@ -68,6 +60,7 @@ impl<M: Machine> Processor<M> {
         let instance = Arc::new(Instance {
             id: store.instance_id()?,
             program: Mutex::new(Arc::new(program)),
+            loading: Mutex::default(),
             routes: Routes::new(&settings.kafka),
             board: Arc::new(Board::new(layout.tasks, pace, settings.standby)),
             metrics: Metrics::new(&machine.counters()),
@@ -124,34 +117,6 @@ impl<M: Machine> Processor<M> {
     /// The instance's metrics, in Prometheus's text format.
     pub fn metrics(&self) -> String {
         self.instance.metrics.render(&self.instance.board.census())
-    }
-
-    /// Runs `read` on a key's committed state, between two of its task's transactions.
-    pub async fn read<T: Send + 'static>(
-        &self,
-        key: &str,
-        read: impl FnOnce(&M, Option<&M::State>) -> T + Send + 'static,
-    ) -> Result<T, Unavailable> {
-        let task = self.instance.layout.task_of(key);
-        let (sender, receiver) = tokio::sync::oneshot::channel();
-        let answer =
-            Box::new(move |machine: &M, state: Option<&M::State>| drop(sender.send(read(machine, state))));
-        self.instance.board.ask(task, Query { key: key.to_owned(), answer });
-        tokio::time::timeout(QUERY_PATIENCE, receiver)
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .ok_or(Unavailable { task })
-    }
-
-    /// The advertised address of the other instance that last ran a task. `None` if that was this one, if
-    /// none has, or if Kafka does not answer.
-    pub async fn owner_of(&self, task: u32) -> Option<String> {
-        let (finder, topic) = (Arc::clone(&self.finder), self.instance.layout.forwarded.clone());
-        let find =
-            move || finder.try_lock_for(QUERY_PATIENCE)?.last_owner(&topic, task.cast_signed()).ok()?;
-        let owner = tokio::task::spawn_blocking(find).await.ok()?;
-        owner.filter(|owner| *owner != self.instance.settings.advertise)
     }
 
     /// Resolves when the instance has failed or has been told to stop.

@@ -1,10 +1,11 @@
 //! The saga machine, as a machine that the processor can run. This is all that it knows of sagas.
 
-use crate::{Input, Machine, Outputs};
+use crate::{Input, Listing, Machine, Outputs};
 use sagastream_proto::{Envelope, Timestamp, topics};
 use sagastream_topology::{
-    self as topology, Applied, Definition, Description, Effects, Gates, Rejection, Saga, Tally,
+    self as topology, Applied, Definition, Description, Effects, Gates, Rejection, Saga, Standing, Tally,
 };
+use std::time::Duration;
 
 pub struct Sagas {
     requests: String,
@@ -15,6 +16,10 @@ pub struct Sagas {
 impl Sagas {
     pub fn new(app: &str, machine: topology::Machine) -> Self {
         Self { requests: topics::requests(app), operations: topics::operations(app), machine }
+    }
+
+    pub fn machine(&self) -> &topology::Machine {
+        &self.machine
     }
 
     pub fn describe(&self, saga_id: &str, saga: &Saga) -> Description {
@@ -83,6 +88,14 @@ impl Machine for Sagas {
         state.deadline()
     }
 
+    fn listing(state: &Saga) -> Option<Listing> {
+        Some(Listing { class: state.standing()?.to_number(), started_at: state.started_at() })
+    }
+
+    fn has_age(class: u128) -> bool {
+        Standing::from_number(class).is_some_and(|standing| !standing.is_over())
+    }
+
     fn is_queued(state: &Saga) -> bool {
         state.is_gated()
     }
@@ -107,5 +120,9 @@ impl Effects for Outputs {
 
     fn tally(&mut self, tally: Tally) {
         self.count(tally as usize);
+    }
+
+    fn time(&mut self, saga: &str, step: Option<&str>, took: Duration) {
+        Outputs::time(self, saga, step, took);
     }
 }

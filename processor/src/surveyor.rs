@@ -53,13 +53,13 @@ pub(crate) fn current_program<M: Machine>(
 
 /// If the new program has more to read, every task starts again.
 fn reload<M: Machine>(instance: &Instance<M>, known: &Arc<Program<M>>) -> Result<Arc<Program<M>>, Error> {
-    // Held throughout, so that an older load cannot replace a newer one.
-    let mut current = instance.program.lock();
-    *current = Arc::new(Program::load(&instance.settings, instance.layout.clone(), &instance.machine)?);
+    let _loading = instance.loading.lock();
+    let current = Arc::new(Program::load(&instance.settings, instance.layout.clone(), &instance.machine)?);
+    *instance.program.lock() = Arc::clone(&current);
     if current.inputs() != known.inputs() {
         instance.board.close_all();
     }
-    Ok(Arc::clone(&current))
+    Ok(current)
 }
 
 fn report(Census { awaited, records_left, obstacle, .. }: Census) {

@@ -1,6 +1,7 @@
 //! What goes into the machine, and what comes out of it.
 
 use sagastream_proto::{Envelope, Timestamp};
+use std::time::Duration;
 
 /// One thing that happens to a saga.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +35,9 @@ pub trait Effects {
     fn send(&mut self, topic: &str, envelope: &Envelope<'_>);
 
     fn tally(&mut self, tally: Tally);
+
+    /// A step's participant has answered after this long, or with no `step` the saga has ended.
+    fn time(&mut self, _saga: &str, _step: Option<&str>, _took: Duration) {}
 }
 
 /// Something worth counting. `tally as usize` is its place in [`Tally::ALL`].
@@ -68,10 +72,12 @@ pub enum Tally {
     EventIgnored,
     /// An operator's command was carried out.
     Operated,
+    /// A participant was asked what became of a step.
+    Asked,
 }
 
 impl Tally {
-    pub const ALL: [Self; 19] = [
+    pub const ALL: [Self; 20] = [
         Self::Started,
         Self::Completed,
         Self::Compensated,
@@ -91,6 +97,7 @@ impl Tally {
         Self::QueuedLong,
         Self::EventIgnored,
         Self::Operated,
+        Self::Asked,
     ];
 
     /// In snake case, for a metric's label.
@@ -115,6 +122,7 @@ impl Tally {
             Self::QueuedLong => "queued_long",
             Self::EventIgnored => "event_ignored",
             Self::Operated => "operated",
+            Self::Asked => "asked",
         }
     }
 }

@@ -22,6 +22,7 @@ mod progress;
 mod rejection;
 mod saga;
 mod schema;
+mod standing;
 
 pub use builder::{BuildError, DefinitionBuilder, StepBuilder};
 pub use check::{Report, Unsafe, check};
@@ -36,6 +37,7 @@ pub use payload::MAX_PAYLOAD_BYTES;
 pub use rejection::Rejection;
 pub use saga::{Saga, Status};
 pub use schema::JSON_SCHEMA;
+pub use standing::{Cause, Label, Standing};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/sagas.md")]

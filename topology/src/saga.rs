@@ -84,7 +84,7 @@ pub(crate) enum Setback {
     },
 }
 
-/// Which of the definition's named states a saga is in.
+/// Where a saga is on its course.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Position {
     Unstarted,
@@ -93,8 +93,20 @@ pub(crate) enum Position {
     Ended,
 }
 
+/// One of a definition's named states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Named {
+    Doing(u8),
+    Undoing(u8),
+    /// The ending after this step's refusal.
+    Refused(u8),
+    Completed,
+    Compensated,
+    Abandoned,
+}
+
 /// How a saga stands, in words that are the same for every definition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Running,
@@ -105,6 +117,28 @@ pub enum Status {
     Completed,
     Compensated,
     Abandoned,
+}
+
+impl Status {
+    pub const ALL: [Self; 6] = [
+        Self::Running,
+        Self::Compensating,
+        Self::Parked,
+        Self::Completed,
+        Self::Compensated,
+        Self::Abandoned,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Compensating => "compensating",
+            Self::Parked => "parked",
+            Self::Completed => "completed",
+            Self::Compensated => "compensated",
+            Self::Abandoned => "abandoned",
+        }
+    }
 }
 
 impl Saga {
@@ -143,6 +177,10 @@ impl Saga {
     /// Of the definition that the saga started with.
     pub fn version(&self) -> Version {
         self.version
+    }
+
+    pub fn started_at(&self) -> Timestamp {
+        self.history.started_at
     }
 
     /// False for what is kept of a cancel or an event that came before the start.
@@ -210,16 +248,49 @@ impl Saga {
         }
     }
 
+    /// Which of its definition's states a position is, given where the saga is heading.
+    pub(crate) fn named(&self, position: Position) -> Option<Named> {
+        match position {
+            Position::Unstarted => None,
+            Position::Doing(step) => Some(Named::Doing(step)),
+            Position::Undoing(step) => Some(Named::Undoing(step)),
+            Position::Ended => Some(self.heading()),
+        }
+    }
+
+    fn heading(&self) -> Named {
+        match self.direction {
+            Direction::Forward | Direction::Halting(_) | Direction::Committed => Named::Completed,
+            Direction::Backward(Setback::Refused { step, .. } | Setback::Declined { step, .. }) => {
+                Named::Refused(step)
+            }
+            Direction::Backward(_) => Named::Compensated,
+            Direction::Abandoned(_) => Named::Abandoned,
+        }
+    }
+
     /// The ending that the saga has reached or is heading for.
     pub(crate) fn ending<'d>(&self, definition: &'d Definition) -> &'d Ending {
+        self.heading().ending(definition)
+    }
+}
+
+impl Named {
+    pub(crate) fn state(self, definition: &Definition) -> Option<&str> {
+        Some(match self {
+            Self::Doing(step) => &definition.step(step).state,
+            Self::Undoing(step) => &definition.step(step).undo()?.state,
+            _ => &self.ending(definition).state,
+        })
+    }
+
+    fn ending(self, definition: &Definition) -> &Ending {
         let outcome = &definition.outcome;
-        match self.direction {
-            Direction::Forward | Direction::Halting(_) | Direction::Committed => &outcome.completed,
-            Direction::Backward(Setback::Refused { step, .. } | Setback::Declined { step, .. }) => {
-                definition.step(step).on_refusal.as_ref().unwrap_or(&outcome.compensated)
-            }
-            Direction::Backward(_) => &outcome.compensated,
-            Direction::Abandoned(_) => &outcome.abandoned,
+        match self {
+            Self::Doing(_) | Self::Completed => &outcome.completed,
+            Self::Refused(step) => definition.step(step).on_refusal.as_ref().unwrap_or(&outcome.compensated),
+            Self::Undoing(_) | Self::Compensated => &outcome.compensated,
+            Self::Abandoned => &outcome.abandoned,
         }
     }
 }

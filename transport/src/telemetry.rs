@@ -20,6 +20,16 @@ pub fn init_logs() {
         .init();
 }
 
+/// Adds a metric that has just been made to a registry, and returns it.
+pub fn register<C: prometheus::core::Collector + Clone + 'static>(
+    registry: &prometheus::Registry,
+    metric: prometheus::Result<C>,
+) -> C {
+    let metric = metric.expect("a metric's name and buckets are valid");
+    registry.register(Box::new(metric.clone())).expect("metrics have distinct names");
+    metric
+}
+
 /// A registry's metrics in Prometheus's text format.
 pub fn render_metrics(registry: &prometheus::Registry) -> String {
     prometheus::TextEncoder::new().encode_to_string(&registry.gather()).expect("registered metrics are valid")

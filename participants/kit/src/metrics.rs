@@ -5,13 +5,12 @@
 
 use crate::{Database, Error, Result, offsets};
 use parking_lot::Mutex;
-use prometheus::core::Collector;
 use prometheus::{Gauge, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry};
 use rdkafka::ClientConfig;
 use rdkafka::consumer::BaseConsumer;
 use sagastream_proto::protocol::Answer;
 use sagastream_transport::Quiet;
-use sagastream_transport::telemetry::render_metrics;
+use sagastream_transport::telemetry::{register, render_metrics};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
@@ -44,11 +43,6 @@ struct Instruments {
 
 impl Metrics {
     pub(crate) fn new(service: &str) -> Self {
-        fn add<C: Collector + Clone + 'static>(registry: &Registry, made: prometheus::Result<C>) -> C {
-            let collector = made.expect("its name is valid");
-            registry.register(Box::new(collector.clone())).expect("its name is new");
-            collector
-        }
         let opts = |name, help| {
             Opts::new(name, help).namespace("sagastream_participant").const_label("service", service)
         };
@@ -60,13 +54,13 @@ impl Metrics {
         let stale = opts("sample_failed", "1 if the last sample of the outbox, or of a topic's lag, failed.");
         let registry = Registry::new();
         Self(Arc::new(Instruments {
-            answers: add(&registry, IntCounterVec::new(answers, &["answer"])),
-            dead_letters: add(&registry, IntCounter::with_opts(dead_letters)),
-            lag: add(&registry, IntGaugeVec::new(lag, &["topic"])),
-            outbox_rows: add(&registry, IntGauge::with_opts(outbox_rows)),
-            outbox_age: add(&registry, Gauge::with_opts(outbox_age)),
+            answers: register(&registry, IntCounterVec::new(answers, &["answer"])),
+            dead_letters: register(&registry, IntCounter::with_opts(dead_letters)),
+            lag: register(&registry, IntGaugeVec::new(lag, &["topic"])),
+            outbox_rows: register(&registry, IntGauge::with_opts(outbox_rows)),
+            outbox_age: register(&registry, Gauge::with_opts(outbox_age)),
             oldest_row: Mutex::default(),
-            stale: add(&registry, IntGaugeVec::new(stale, &["of"])),
+            stale: register(&registry, IntGaugeVec::new(stale, &["of"])),
             registry,
         }))
     }

@@ -7,6 +7,7 @@ mod ownership;
 mod slot;
 
 pub(crate) use ownership::Census;
+pub use ownership::{TaskPhase, TaskReport};
 
 use crate::changelog::Position;
 use crate::inbox::{Batch, CaughtUp, Inbox};
@@ -17,7 +18,7 @@ use crate::{Error, Machine};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use sagastream_proto::Timestamp;
 use slot::{Phase, Slot};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
@@ -37,13 +38,16 @@ pub(crate) struct Ticket {
     epoch: u64,
 }
 
-/// A reading of one key's committed state. It is dropped unanswered if its task stops.
+/// A reading of one key's committed state, which is repeated after each change until `answer` says that it has
+/// seen enough. It is dropped unanswered if its task stops.
 pub(crate) struct Query<M: Machine> {
     pub key: String,
     pub answer: Answer<M>,
+    /// Gone once nobody waits for the answer.
+    pub asker: Weak<()>,
 }
 
-type Answer<M> = Box<dyn FnOnce(&M, Option<&<M as Machine>::State>) + Send>;
+type Answer<M> = Box<dyn FnMut(&M, Option<&<M as Machine>::State>) -> bool + Send>;
 
 /// A task in a worker's hands.
 pub(crate) struct Lease<M: Machine> {

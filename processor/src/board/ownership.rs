@@ -3,9 +3,11 @@
 use super::slot::{Phase, Slot};
 use super::{Board, State, Ticket};
 use crate::Machine;
+use crate::changelog::Position;
 use crate::log::Generation;
 use crate::restore::{Restore, Turn};
 use sagastream_proto::Timestamp;
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +25,29 @@ pub(crate) struct Census {
     pub records_left: i64,
     /// Why one of those waits for Kafka.
     pub obstacle: Option<String>,
+}
+
+/// One task, as one instance sees it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TaskReport {
+    pub task: u32,
+    pub phase: TaskPhase,
+    /// Of its changelog, as far as is known.
+    pub records_left: i64,
+    /// Why it waits for Kafka.
+    pub obstacle: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskPhase {
+    Running,
+    /// It is this instance's, and does not run yet.
+    Restoring,
+    Standby,
+    /// It is not this instance's, which keeps no copy either.
+    Elsewhere,
 }
 
 impl<M: Machine> State<M> {
@@ -145,10 +170,35 @@ impl<M: Machine> Board<M> {
             standby: count(&|slot| !slot.owned && state.is_standby),
             awaited: count(&is_awaited),
             records_left: state.slots.iter().map(|slot| slot.records_left).sum(),
-            obstacle: state.slots.iter().filter(|slot| is_awaited(slot)).find_map(|slot| match &slot.phase {
-                Phase::Closed { restore, .. } => restore.as_ref()?.obstacle(),
-                _ => None,
-            }),
+            obstacle: state.slots.iter().filter(|slot| is_awaited(slot)).find_map(Slot::obstacle),
         }
+    }
+
+    pub(crate) fn reports(&self) -> Vec<TaskReport> {
+        let state = self.state.lock();
+        let report = |slot: &Slot<M>| TaskReport {
+            task: slot.ticket.task,
+            phase: match slot.owned {
+                true if slot.inputs.is_some() => TaskPhase::Running,
+                true => TaskPhase::Restoring,
+                false if state.is_standby => TaskPhase::Standby,
+                false => TaskPhase::Elsewhere,
+            },
+            records_left: slot.records_left,
+            obstacle: slot.obstacle(),
+        };
+        state.slots.iter().map(report).collect()
+    }
+
+    /// Each running task, with each of its inputs at the offset that it has committed.
+    pub(crate) fn positions(&self) -> Vec<(u32, Vec<Position>)> {
+        let positions = |slot: &Slot<M>| {
+            let inputs = slot.inputs.as_ref()?.iter().zip(&slot.offsets);
+            Some((
+                slot.ticket.task,
+                inputs.map(|(input, &offset)| Position { offset, ..input.clone() }).collect(),
+            ))
+        };
+        self.state.lock().slots.iter().filter_map(positions).collect()
     }
 }

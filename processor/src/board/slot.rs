@@ -42,6 +42,8 @@ pub(super) struct Slot<M: Machine> {
     pub records_left: i64,
     /// Present while the task runs.
     pub inputs: Option<Arc<[Position]>>,
+    /// How far it has got in each of those, as of its last transaction.
+    pub offsets: Vec<i64>,
     pub inbox: Inbox,
     pub queued_bytes: usize,
     pub queries: Vec<Query<M>>,
@@ -60,6 +62,7 @@ impl<M: Machine> Slot<M> {
             is_warm: false,
             records_left: 0,
             inputs: None,
+            offsets: Vec::new(),
             inbox: Inbox::default(),
             queued_bytes: 0,
             queries: Vec::new(),
@@ -85,6 +88,12 @@ impl<M: Machine> Slot<M> {
         Some(Some(due_at.since(now)).filter(|&left| left <= MAX_PAUSE).unwrap_or_default())
     }
 
+    /// Why its restore waits for Kafka, if it does.
+    pub(super) fn obstacle(&self) -> Option<String> {
+        let Phase::Closed { restore, .. } = &self.phase else { return None };
+        restore.as_ref()?.obstacle()
+    }
+
     pub(super) fn route(&self) -> Option<Route> {
         Some(Route { ticket: self.ticket, inputs: self.inputs.clone()? })
     }
@@ -97,6 +106,8 @@ impl<M: Machine> Slot<M> {
 
     pub(super) fn put_back(&mut self, task: Box<Task<M>>, now: Timestamp) {
         (self.wants_step, self.first_deadline) = (task.wants_step(now), task.first_deadline());
+        self.offsets.clear();
+        self.offsets.extend(task.positions().iter().map(|position| position.offset));
         self.phase = Phase::Idle(task);
     }
 }

@@ -2,11 +2,13 @@
 
 use crate::Error;
 use crate::changelog::{CHECKPOINT_KEY, Checkpoint, MAX_ABSENCE};
-use crate::format::{self, Marks};
+use crate::format;
 use crate::log::{Log, Logged};
 use crate::store::{Changes, Progress, Store};
+use foldhash::quality::FixedState;
 use sagastream_proto::Timestamp;
 use smallvec::SmallVec;
+use std::hash::BuildHasher;
 use std::ops::ControlFlow;
 
 /// The latest values are gathered up to this size, so that a key which changes often is written once. Tests get
@@ -30,9 +32,9 @@ pub(crate) struct Replay {
     next_offset: i64,
     end_offset: i64,
     checkpoint: Option<Checkpoint>,
-    /// The marks of the states that it has stored as queued. Those are about to change, and a task reads all
-    /// that seem queued before it runs.
-    queued: foldhash::HashMap<Box<[u8]>, Marks>,
+    /// If the store was empty at the start, a hash of each key that it has been given. No other key needs to be
+    /// looked up for its old index rows.
+    stored: Option<foldhash::HashSet<u32>>,
     /// How many records it has read.
     pub records: u64,
 }
@@ -95,7 +97,7 @@ impl Replay {
             next_offset,
             end_offset: next_offset,
             checkpoint: None,
-            queued: foldhash::HashMap::default(),
+            stored: found.is_none().then(Default::default),
             records: 0,
         })
     }
@@ -230,19 +232,11 @@ impl Replay {
         changes.reserve(chunk.len_bytes);
         for (key, value) in &rows {
             let value = Some(&value[..]).filter(|value| !value.is_empty());
-            // In a first restore, other index rows of a key's last state stay until they are next read. A
-            // standby never reads them, so from then on it must delete them.
-            let old = match self.queued.remove(&key[..]) {
-                Some(old) => old,
-                None if is_bulk && self.found.is_none() => Marks::default(),
-                None => marks(self.store.state(self.task, key)?.as_deref())?,
-            };
-            let new = marks(value)?;
-            if new.queued {
-                self.queued.insert(key[..].into(), new);
-            }
+            let hash = FixedState::default().hash_one(key) as u32;
+            let is_new = self.stored.as_mut().is_some_and(|stored| stored.insert(hash));
+            let old = if is_new { None } else { self.store.state(self.task, key)? };
             changes.set_state(key, value);
-            changes.set_marks(key, old, new);
+            changes.set_marks(key, marks(old.as_deref())?, marks(value)?);
         }
         if is_bulk {
             self.store.load(std::mem::replace(&mut changes, Changes::new(self.task)))?;

@@ -99,7 +99,7 @@ impl Comparison {
                 None => note(key, "is missing"),
                 Some(state) if state != value => note(key, "differs"),
                 _ if !kept.has_marks(task, key, format::decode_marks(value)?)? => {
-                    note(key, "lacks its timer, or its place in a queue")
+                    note(key, "lacks an index row")
                 }
                 _ => ControlFlow::Continue(()),
             })
@@ -108,6 +108,9 @@ impl Comparison {
             let is_logged = rebuilt.state(task, key)?.is_some();
             Ok(if is_logged { ControlFlow::Continue(()) } else { note(key, "is not in the changelog") })
         })?;
+        if kept.counts(task)? != rebuilt.counts(task)? {
+            differs.push("its counts differ".into());
+        }
         differs.into_iter().for_each(|difference| self.note(task, difference));
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Rows in memory, with a journal so that they can be taken back to an earlier write.
 
 use crate::Error;
-use crate::store::{Edits, Rows, Store, Visit};
+use crate::store::{Edits, Order, Rows, Store, Visit};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -89,9 +89,12 @@ impl Rows for Disk {
     }
 
     // `visit` may read the rows too, so it gets copies and no lock is held.
-    fn scan(&self, keys: Range<Vec<u8>>, visit: Visit<'_>) -> Result<(), Error> {
-        let rows =
+    fn scan(&self, keys: Range<Vec<u8>>, order: Order, visit: Visit<'_>) -> Result<(), Error> {
+        let mut rows =
             Vec::from_iter(self.0.lock().rows.range(keys).map(|(key, value)| (key.clone(), value.clone())));
+        if order == Order::Newest {
+            rows.reverse();
+        }
         for (key, value) in &rows {
             if visit(key, value)?.is_break() {
                 break;

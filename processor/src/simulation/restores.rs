@@ -95,7 +95,7 @@ fn state(marks: Marks, text: &str) -> Option<Vec<u8>> {
 }
 
 fn due_in(seconds: u64) -> Marks {
-    Marks { deadline: Some(DAWN + Duration::from_secs(seconds)), queued: false }
+    Marks { deadline: Some(DAWN + Duration::from_secs(seconds)), ..Marks::default() }
 }
 
 fn keys_of(store: &Store) -> Vec<String> {
@@ -184,7 +184,7 @@ fn a_standby_leaves_no_stale_timer_rows() {
 
 #[test]
 fn a_comparison_reports_each_kind_of_difference() {
-    let (mut changelog, queued) = (Changelog::new(1), Marks { deadline: None, queued: true });
+    let (mut changelog, queued) = (Changelog::new(1), Marks { queued: true, ..Marks::default() });
     ["changed", "lost", "same", "untimed"].iter().for_each(|key| changelog.log(key, state(due_in(1), "")));
     changelog.log("unqueued", state(queued, ""));
     let (kept, rebuilt) = (changelog.rebuilt(), changelog.rebuilt());
@@ -206,8 +206,8 @@ fn a_comparison_reports_each_kind_of_difference() {
     let expected = [
         r#"task 0: "changed" differs"#,
         r#"task 0: "lost" is missing"#,
-        r#"task 0: "unqueued" lacks its timer, or its place in a queue"#,
-        r#"task 0: "untimed" lacks its timer, or its place in a queue"#,
+        r#"task 0: "unqueued" lacks an index row"#,
+        r#"task 0: "untimed" lacks an index row"#,
         r#"task 0: "stray" is not in the changelog"#,
     ];
     assert_eq!(compare(), expected);

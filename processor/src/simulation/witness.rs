@@ -93,6 +93,10 @@ impl Machine for Witness {
         Sagas::deadline(state)
     }
 
+    fn listing(state: &Saga) -> Option<crate::Listing> {
+        Sagas::listing(state)
+    }
+
     fn is_queued(state: &Saga) -> bool {
         Sagas::is_queued(state)
     }

@@ -1,9 +1,14 @@
 //! The committed state of all of an instance's tasks, with its indexes.
 
+mod changes;
+mod index;
 mod rocks;
 mod rows;
 
+pub(crate) use changes::Changes;
+pub(crate) use index::Place;
 pub(crate) use rocks::Rocks;
+pub use rows::Order;
 pub(crate) use rows::{Edits, Rows, Visit};
 
 use crate::Error;
@@ -27,10 +32,12 @@ enum Row {
     State = 2,
     /// A deadline, then the machine's key. Holds nothing.
     Timer = 3,
-    /// The key of a state that is in a queue. Holds nothing, and may outlive its reason.
+    /// The key of a state that is in a queue. Holds nothing.
     Queued = 4,
     /// Nothing more, and always task 0. Holds the name of the application that last used the store.
     Application = 5,
+    /// A class, a start, then the machine's key, and holds nothing. With nothing more it holds the task's counts.
+    Listed = 6,
 }
 
 const PREFIX_BYTES: usize = 5;
@@ -58,7 +65,7 @@ pub(crate) struct Progress {
     pub caught_up_at: Timestamp,
 }
 
-/// A deadline and the key that has it. A row may outlive the deadline that it was written for.
+/// A deadline and the key that has it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Timer {
     pub at: Timestamp,
@@ -109,14 +116,18 @@ impl Store {
 
     /// Shows `visit` the key and stored form of each of a task's states.
     pub(crate) fn visit_states(&self, task: u32, visit: Visit<'_>) -> Result<(), Error> {
-        self.scan(Row::State, task, &[], visit)
+        self.visit_states_from(task, &[], visit)
+    }
+
+    pub(crate) fn visit_states_from(&self, task: u32, key: &[u8], visit: Visit<'_>) -> Result<(), Error> {
+        self.scan(Row::State, task, &[key], visit)
     }
 
     /// Whether the index rows of these marks are there.
     pub(crate) fn has_marks(&self, task: u32, key: &[u8], marks: Marks) -> Result<bool, Error> {
         let mut wanted = Changes::new(task);
         wanted.set_marks(key, Marks::default(), marks);
-        wanted.into_edits().iter().try_fold(true, |all, (row, _)| Ok(all && self.0.get(row)?.is_some()))
+        wanted.into_edits(None).iter().try_fold(true, |all, (row, _)| Ok(all && self.0.get(row)?.is_some()))
     }
 
     /// Up to `limit` of a task's timers, in order, from `from` to `until`; and the one after them.
@@ -133,13 +144,8 @@ impl Store {
             task,
             &[&from.at.millis().to_be_bytes(), from.key.as_bytes()],
             &mut |row, _| {
-                let timer = row
-                    .split_first_chunk()
-                    .and_then(|(at, key)| {
-                        let key = str::from_utf8(key).ok()?.to_owned();
-                        Some(Timer { at: Timestamp::from_millis(u64::from_be_bytes(*at)), key })
-                    })
-                    .ok_or_else(|| Error::Corrupt("a timer's row is malformed".into()))?;
+                let (at, key) = index::timed(row)?;
+                let timer = Timer { at, key: String::from_utf8_lossy(key).into_owned() };
                 if timer.at > until || due.len() == limit {
                     next = Some(timer);
                     return Ok(ControlFlow::Break(()));
@@ -151,7 +157,7 @@ impl Store {
         Ok((due, next))
     }
 
-    /// The keys of a task's states that may be in a queue.
+    /// The keys of a task's states that are in a queue.
     pub(crate) fn queued(&self, task: u32) -> Result<Vec<String>, Error> {
         let mut keys = Vec::new();
         self.scan(Row::Queued, task, &[], &mut |key, _| {
@@ -163,88 +169,37 @@ impl Store {
 
     /// `visit` gets each row's key without its prefix.
     fn scan(&self, row: Row, task: u32, from: &[&[u8]], visit: Visit<'_>) -> Result<(), Error> {
-        self.0.scan(keys_from(row, task, from), &mut |key, value| visit(&key[PREFIX_BYTES..], value))
+        self.0.scan(keys_from(row, task, from), Order::Oldest, &mut |key, value| {
+            visit(&key[PREFIX_BYTES..], value)
+        })
     }
 
     /// Applies all of the changes or none. Losing the last writes to a power cut is safe, because the
     /// changelog has them.
     pub(crate) fn write(&self, changes: Changes<'_>) -> Result<(), Error> {
-        self.0.write(&changes.into_edits())
+        self.0.write(&self.edits(changes)?)
     }
 
     /// Faster for many states, set in the order of their keys, with no progress.
     pub(crate) fn load(&self, changes: Changes<'_>) -> Result<(), Error> {
-        self.0.load(&changes.into_edits())
+        self.0.load(&self.edits(changes)?)
+    }
+
+    /// Only the thread that has a task writes its rows, so its counts cannot change meanwhile.
+    fn edits(&self, changes: Changes<'_>) -> Result<Edits, Error> {
+        let counts = changes.moves_counts().then(|| self.counts(changes.task)).transpose()?;
+        Ok(changes.into_edits(counts))
     }
 
     /// Deletes all of a task's rows.
     pub(crate) fn wipe(&self, task: u32) -> Result<(), Error> {
-        self.0
-            .clear(&[Row::Progress, Row::State, Row::Timer, Row::Queued].map(|row| keys_from(row, task, &[])))
+        self.0.clear(
+            &[Row::Progress, Row::State, Row::Timer, Row::Queued, Row::Listed]
+                .map(|row| keys_from(row, task, &[])),
+        )
     }
 }
 
 fn keys_from(row: Row, task: u32, from: &[&[u8]]) -> Range<Vec<u8>> {
     new_row_key(row, task, from)..new_row_key(row, task + 1, &[])
-}
-
-/// Changes to one task's rows. RocksDB takes them fastest in the order of their keys.
-pub(crate) struct Changes<'a> {
-    task: u32,
-    edits: Edits,
-    /// Index rows come after the states, each with whether it is put or deleted.
-    timers: Vec<(Timestamp, &'a [u8], bool)>,
-    queued: Vec<(&'a [u8], bool)>,
-}
-
-impl<'a> Changes<'a> {
-    pub(crate) fn new(task: u32) -> Self {
-        Self { task, edits: Edits::default(), timers: Vec::new(), queued: Vec::new() }
-    }
-
-    /// Makes room for rows of this size in all.
-    pub(crate) fn reserve(&mut self, len_bytes: usize) {
-        self.edits.reserve(len_bytes);
-    }
-
-    pub(crate) fn set_state(&mut self, key: &[u8], value: Option<&[u8]>) {
-        self.set(Row::State, &[key], value);
-    }
-
-    /// Replaces the index rows of `old` with those of `new`.
-    pub(crate) fn set_marks(&mut self, key: &'a [u8], old: Marks, new: Marks) {
-        if old.deadline != new.deadline {
-            self.timers.extend(old.deadline.map(|at| (at, key, false)));
-            self.timers.extend(new.deadline.map(|at| (at, key, true)));
-        }
-        if old.queued != new.queued {
-            self.queued.push((key, new.queued));
-        }
-    }
-
-    fn into_edits(mut self) -> Edits {
-        // The sort is stable, so that the keys of one deadline stay in order.
-        self.timers.sort_by_key(|&(at, ..)| at);
-        for (at, key, present) in std::mem::take(&mut self.timers) {
-            self.set(Row::Timer, &[&at.millis().to_be_bytes(), key], present.then_some(&[]));
-        }
-        for (key, present) in std::mem::take(&mut self.queued) {
-            self.set(Row::Queued, &[key], present.then_some(&[]));
-        }
-        self.edits
-    }
-
-    pub(crate) fn set_progress(&mut self, progress: &Progress) {
-        self.set_encoded(Row::Progress, progress);
-    }
-
-    fn set_encoded(&mut self, row: Row, value: &impl Serialize) {
-        let mut bytes = Vec::new();
-        format::encode(value, &mut bytes);
-        self.set(row, &[], Some(&bytes));
-    }
-
-    fn set(&mut self, row: Row, rest: &[&[u8]], value: Option<&[u8]>) {
-        self.edits.set(|key| row_key(row, self.task, rest, key), value);
-    }
 }

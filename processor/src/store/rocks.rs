@@ -1,6 +1,6 @@
 //! Rows in RocksDB.
 
-use super::rows::{Edits, Rows, Visit};
+use super::rows::{Edits, Order, Rows, Visit};
 use crate::Error;
 use rocksdb::{
     BlockBasedOptions, Cache, DB, DBCompressionType, ErrorKind, IngestExternalFileOptions, LogLevel, Options,
@@ -79,15 +79,19 @@ impl Rows for Rocks {
         self.db.get(key).map_err(|error| self.failure(error))
     }
 
-    fn scan(&self, keys: Range<Vec<u8>>, visit: Visit<'_>) -> Result<(), Error> {
+    fn scan(&self, keys: Range<Vec<u8>>, order: Order, visit: Visit<'_>) -> Result<(), Error> {
         let mut bounds = ReadOptions::default();
-        bounds.set_iterate_upper_bound(keys.end);
+        bounds.set_iterate_range(keys);
         let mut rows = self.db.raw_iterator_opt(bounds);
-        rows.seek(keys.start);
+        if order == Order::Oldest {
+            rows.seek_to_first()
+        } else {
+            rows.seek_to_last()
+        }
         while let Some((key, value)) = rows.item()
             && visit(key, value)?.is_continue()
         {
-            rows.next();
+            if order == Order::Oldest { rows.next() } else { rows.prev() }
         }
         rows.status().map_err(|error| self.failure(error))
     }
@@ -136,6 +140,8 @@ fn options() -> Options {
     options.set_level_compaction_dynamic_level_bytes(false);
     options.set_level_zero_slowdown_writes_trigger(128);
     options.set_level_zero_stop_writes_trigger(256);
+    // A scan of an index steps over its deleted rows until a compaction has dropped them.
+    options.add_compact_on_deletion_collector_factory(50_000, 45_000, 0.0);
     options.set_log_level(LogLevel::Warn);
     options.set_keep_log_file_num(3);
     options

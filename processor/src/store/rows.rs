@@ -5,11 +5,18 @@ use std::ops::{ControlFlow, Range};
 
 pub(crate) type Visit<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>, Error>;
 
+/// The direction of a scan. In the index, where keys begin with a time, the oldest come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Oldest,
+    Newest,
+}
+
 pub(crate) trait Rows: Send + Sync {
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Error>;
 
     /// Shows `visit` the key and value of each row in the range, in order.
-    fn scan(&self, keys: Range<Vec<u8>>, visit: Visit<'_>) -> Result<(), Error>;
+    fn scan(&self, keys: Range<Vec<u8>>, order: Order, visit: Visit<'_>) -> Result<(), Error>;
 
     /// Applies all of the edits or none. A power cut can lose the last writes, but never an earlier one alone.
     fn write(&self, edits: &Edits) -> Result<(), Error>;

@@ -2,10 +2,10 @@
 //! transaction, and knows nothing of Kafka's clients or of threads.
 
 mod detours;
+mod queries;
 #[cfg(test)]
 mod tests;
 
-use crate::board::Query;
 use crate::cache::{Cache, Handle};
 use crate::changelog::{CHECKPOINT_KEY, Checkpoint, Position};
 use crate::inbox::{CaughtUp, Inbox, Item, Record};
@@ -13,6 +13,7 @@ use crate::outputs::{Address, Outputs};
 use crate::program::Program;
 use crate::store::{Progress, Store};
 use crate::{Error, Input, Machine, format};
+use queries::Watchers;
 use sagastream_proto::{Envelope, Timestamp};
 use sagastream_transport::telemetry::with_causes;
 use std::sync::Arc;
@@ -33,6 +34,7 @@ pub(crate) struct Task<M: Machine> {
     program: Arc<Program<M>>,
     cache: Cache<M>,
     queues: M::Queues,
+    watchers: Watchers<M>,
     /// The positions to commit next. The first is of the task's own partition of `forwarded`.
     checkpoint: Checkpoint,
     /// Where the changelog ended when it was restored, until the first step.
@@ -68,6 +70,7 @@ impl<M: Machine> Task<M> {
             program,
             cache,
             queues,
+            watchers: Watchers::new(),
             moved: (0..checkpoint.inputs.len()).collect(),
             checkpoint,
             restored_to: Some(restored_to),
@@ -86,13 +89,6 @@ impl<M: Machine> Task<M> {
 
     pub(crate) fn positions(&self) -> &[Position] {
         &self.checkpoint.inputs
-    }
-
-    /// Not to be called between [`Task::step`] and [`Task::committed`], when states are not committed.
-    pub(crate) fn answer(&mut self, query: Query<M>) -> Result<(), Error> {
-        let handle = self.cache.load(&query.key)?;
-        (query.answer)(&self.program.machine, self.cache.get_mut(handle).1.as_ref());
-        Ok(())
     }
 
     /// Runs the machine on as much of `inbox` as fits a transaction, then on the timers that are due,
@@ -221,7 +217,10 @@ impl<M: Machine> Task<M> {
             is_checkpoint,
             ..Address::default()
         };
-        self.cache.log_changes(|key, fill| outputs.write(changelog, key.as_bytes(), address(false), fill));
+        self.cache.log_changes(|key, fill| {
+            self.watchers.stir(key);
+            outputs.write(changelog, key.as_bytes(), address(false), fill)
+        });
         if self.moved.is_empty() && outputs.len_bytes() == before_bytes {
             return;
         }
@@ -241,7 +240,9 @@ impl<M: Machine> Task<M> {
             self.logged =
                 Some(Progress { lineage: Some(self.checkpoint.lineage), offset, caught_up_at: now });
         }
+        self.answer_stirred()?;
         if self.store_is_due(now) || self.cache.len_bytes() > MAX_CACHE_BYTES {
+            self.watchers.forget_abandoned();
             self.cache.write_settled(self.settling.as_ref())?;
             (self.settling, self.stored_at) = (self.logged.take(), now);
         }

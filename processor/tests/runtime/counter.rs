@@ -1,7 +1,7 @@
 //! A machine that knows nothing of sagas: it counts each key's messages, and can set a reminder or
 //! wait in line.
 
-use sagastream_processor::{Input, Machine, Outputs};
+use sagastream_processor::{Input, Listing, Machine, Outputs};
 use sagastream_proto::{Envelope, Timestamp};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -113,6 +113,10 @@ impl Machine for Counter {
 
     fn deadline(state: &Count) -> Option<Timestamp> {
         state.reminder
+    }
+
+    fn listing(state: &Count) -> Option<Listing> {
+        Some(Listing { class: state.total.into(), started_at: Timestamp::default() })
     }
 
     fn is_queued(state: &Count) -> bool {

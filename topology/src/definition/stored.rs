@@ -29,7 +29,7 @@ pub enum StoredError {
 
 /// Names a definition by its meaning. Comments, layout and the order of keys don't change it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Version(u64);
+pub struct Version(pub(crate) u64);
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -9,12 +9,7 @@ use sagastream_proto::{Intent, kinds};
 
 impl<'a> Narrator<'a> {
     pub(super) fn state(self, position: Position) -> Option<&'a str> {
-        Some(match position {
-            Position::Unstarted => return None,
-            Position::Doing(step) => &self.definition.step(step).state,
-            Position::Undoing(step) => &self.definition.step(step).undo()?.state,
-            Position::Ended => &self.saga.ending(self.definition).state,
-        })
+        self.saga.named(position)?.state(self.definition)
     }
 
     pub(super) fn name(self, step: u8) -> &'a str {

@@ -108,5 +108,6 @@ impl<E: Effects> Turn<'_, E> {
         self.publish_outcome();
         self.acts.push(Act::Published);
         self.tally(tally);
+        self.time(None, self.saga.started_at());
     }
 }

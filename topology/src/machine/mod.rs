@@ -16,7 +16,9 @@ mod turn;
 
 use crate::definition::{NAME_RULE, is_kafka_name};
 use crate::plan::Plan;
-use crate::{Applied, Definition, Description, Effects, Gates, Input, Rejection, Saga, Version};
+use crate::{
+    Applied, Definition, Description, Effects, Gates, Input, Label, Rejection, Saga, Standing, Version,
+};
 use sagastream_proto::{Timestamp, kinds, topics};
 use std::collections::BTreeSet;
 use turn::Context;
@@ -101,6 +103,22 @@ impl Machine {
     /// The definitions on which sagas are started.
     pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
         self.current().iter().map(|plan| &plan.definition)
+    }
+
+    /// Every version that it can run, each with whether sagas are started on it.
+    pub fn versions(&self) -> impl Iterator<Item = (&Definition, bool)> {
+        self.plans.iter().enumerate().map(|(index, plan)| (&plan.definition, index < self.current))
+    }
+
+    /// Those of every version, sorted.
+    pub fn participants(&self) -> Vec<String> {
+        let steps = self.plans.iter().flat_map(|plan| &plan.definition.steps);
+        sorted(steps.flat_map(|step| &step.call).map(|call| &call.participant))
+    }
+
+    /// `None` if its version is not loaded.
+    pub fn label(&self, standing: Standing) -> Option<Label> {
+        Some(standing.label(&self.plan(standing.version)?.definition))
     }
 
     /// The topics on which participants answer, sorted.

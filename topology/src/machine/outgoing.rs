@@ -67,6 +67,9 @@ impl<E: Effects> Turn<'_, E> {
 
     fn emit(&mut self, step: u8, errand: Errand) {
         let (intent, now) = (errand.intent(), self.context.now);
+        if errand == Errand::Ask {
+            self.tally(Tally::Asked);
+        }
         let progress = self.progress(step);
         progress.commands_sent = progress.commands_sent.saturating_add(1);
         progress.key.first_sent_at.get_or_insert(now);

@@ -84,6 +84,11 @@ impl<'a, E: Effects> Turn<'a, E> {
         self.context.effects.tally(tally);
     }
 
+    pub(super) fn time(&mut self, step: Option<u8>, began_at: Timestamp) {
+        let step = step.map(|step| self.rules(step).name.as_str());
+        self.context.effects.time(&self.plan.definition.name, step, self.context.now.since(began_at));
+    }
+
     pub(super) fn rules(&self, step: u8) -> &'a Step {
         self.plan.definition.step(step)
     }
@@ -123,6 +128,9 @@ impl<'a, E: Effects> Turn<'a, E> {
         if !keeps_place && let Some(place) = self.progress(step).place.take() {
             let is_answer = matches!(input, Input::Reply { .. });
             self.gate(step).free(place, is_answer.then_some(now));
+            if is_answer && let Some(sent_at) = self.progress(step).key.first_sent_at {
+                self.time(Some(step), sent_at);
+            }
         }
         if matches!(phase, Phase::Applied | Phase::InDoubt) && self.progress(step).rank == 0 {
             let ranked = self.saga.steps.iter().filter(|progress| progress.rank > 0).count();

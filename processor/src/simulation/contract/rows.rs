@@ -1,6 +1,6 @@
 //! The promises of [`Rows`]. Keys have the store's prefix of five bytes, by which RocksDB splits a load.
 
-use crate::store::{Edits, Rows};
+use crate::store::{Edits, Order, Rows};
 use anyhow::Result;
 use std::ops::{ControlFlow, Range};
 
@@ -19,8 +19,12 @@ fn keys(range: Range<&str>) -> Range<Vec<u8>> {
 }
 
 fn scan(rows: &impl Rows, range: Range<&str>, limit: usize) -> Result<Vec<String>> {
+    scan_in(rows, range, Order::Oldest, limit)
+}
+
+fn scan_in(rows: &impl Rows, range: Range<&str>, order: Order, limit: usize) -> Result<Vec<String>> {
     let mut found = Vec::new();
-    rows.scan(keys(range), &mut |key, value| {
+    rows.scan(keys(range), order, &mut |key, value| {
         // A comparison reads rows during a scan.
         assert_eq!(rows.get(key)?.as_deref(), Some(value));
         found.push(format!("{}={}", key.escape_ascii(), value.escape_ascii()));
@@ -46,6 +50,7 @@ pub(super) fn a_scan_keeps_to_its_range_in_order_and_can_stop(rows: &mut impl Ro
     assert_eq!(scan(rows, "state2".."timer1", 9)?, ["state2=", "state20=", "state3="]);
     assert_eq!(scan(rows, "state".."z", 2)?, ["state1=", "state2="]);
     assert!(scan(rows, "state4".."state9", 9)?.is_empty());
+    assert_eq!(scan_in(rows, "state2".."state3", Order::Newest, 9)?, ["state20=", "state2="]);
     Ok(())
 }
 
