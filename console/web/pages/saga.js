@@ -1,0 +1,129 @@
+// One saga: why it stands as it does, where, how it got there, and what can be done.
+
+import { address, get, idInPath, post, sagaPath } from "../lib/api.js";
+import { diagramOf, markSaga } from "../lib/diagram.js";
+import { confirmAction } from "../lib/dialog.js";
+import { byId, fill, show } from "../lib/dom.js";
+import { live } from "../lib/live.js";
+import { STATUS_TONES, ago, code, empty, facts, link, notice, setTitle, statusBadge, time } from "../lib/parts.js";
+import { payload } from "../lib/payload.js";
+import { showTimeline } from "../lib/timeline.js";
+
+/** @typedef {{action: string, step?: string, event?: string}} Offer */
+
+const id = idInPath();
+const path = sagaPath(id);
+
+/** Cancels and events have no field for their author. */
+const signed = ({ author, reason }) => `${reason} (${author})`;
+
+/** How each offer is put to a person, and what is posted. @type {Record<string, (offer: Offer) => object>} */
+const ACTIONS = {
+  retry: ({ step }) => ({
+    verb: step ? `Retry ${step}` : "Retry",
+    effect: "Tries again at once, with a fresh count of attempts. Remove the cause first.",
+    post: ({ author, reason }) => post(`${path}/retry`, { author, reason, step }),
+  }),
+  resolve: ({ step }) => ({
+    verb: `Resolve ${step}`,
+    effect: "Tells the saga and the participant what you found has become of this step. The saga takes your word for it.",
+    fields: fill("resolve-fields"),
+    post: ({ author, reason, applied, payload }) => post(`${path}/resolve`, { author, reason, step, applied: applied === "true" }, payload),
+  }),
+  event: ({ event }) => ({
+    verb: `Send ${event}`,
+    effect: "Sends the saga this event, as if it came from outside.",
+    fields: fill("event-fields"),
+    post: (values) => post(`${path}/events`, { type: event, reason: signed(values) }, values.payload),
+  }),
+  cancel: () => ({
+    verb: "Cancel saga",
+    effect: "Turns the saga back, and undoes what it has done. Your name and reason go into its outcome.",
+    isFinal: true,
+    post: (values) => post(`${path}/cancel`, { reason: signed(values) }),
+  }),
+  abandon: () => ({
+    verb: "Abandon",
+    effect: "Ends the saga where it stands. Nothing is undone, and each effect that is left standing becomes an incident.",
+    isFinal: true,
+    post: ({ author, reason }) => post(`${path}/abandon`, { author, reason }),
+  }),
+};
+
+byId("actions").addEventListener("click", ({ target }) => {
+  if (!target.dataset.action) return;
+  const offer = JSON.parse(target.dataset.key);
+  const action = ACTIONS[offer.action](offer);
+  const send = async (values) => {
+    const { status, answer } = await action.post(values).finally(refresh);
+    if (status === 202) return notice("warn", "Sent, but not yet seen applied.", "The timeline will show it.");
+    return notice("good", "Done.", answer.explanation.join(" "));
+  };
+  confirmAction({ ...action, title: action.verb, send });
+});
+
+/** @param {Offer[]} offers */
+function buttons(offers) {
+  return Object.keys(ACTIONS).flatMap((action) =>
+    offers
+      .filter((offer) => offer.action === action)
+      .map((offer) => {
+        const { verb, isFinal } = ACTIONS[action](offer);
+        const kind = isFinal ? "danger" : action === "retry" && "primary";
+        return fill("action-button", { action, kind, key: JSON.stringify(offer), label: verb });
+      }),
+  );
+}
+
+/** Payloads can be large, and change only when the history does. */
+let payloadsAsOf;
+
+async function showPayloads(saga) {
+  const asOf = `${saga.startedAt} ${saga.history.length + saga.historyDropped}`;
+  if (asOf === payloadsAsOf) return;
+  try {
+    const { parts, results, events } = await get(`${path}/payloads`);
+    const titled = (kind, items, open) => items.map((item) => payload(`${kind} ${item.name}`.trim(), item, { open }));
+    const all = [...titled("Input", parts, true), ...titled("Result of", results), ...titled("Event", events)];
+    show("payloads", all.length ? all : empty("No payloads", "The saga keeps none now."));
+    payloadsAsOf = asOf;
+  } catch (failure) {
+    show("payloads", empty("The payloads could not be loaded", failure.message));
+  }
+}
+
+async function load() {
+  const saga = await get(path);
+  const picture = saga.saga
+    ? diagramOf(saga.version).then(
+        (picture) => markSaga(picture, saga),
+        (failure) => empty("The diagram could not be loaded", failure.message),
+      )
+    : empty("No diagram", "The saga's definition is not known yet.");
+  await showPayloads(saga);
+  return { ...saga, picture: await picture };
+}
+
+function draw(saga) {
+  const isLate = saga.waitingFor.some(({ attempt }) => attempt > 1) || saga.queued?.length;
+  byId("explanation").dataset.tone = saga.problem ? "bad" : isLate ? "warn" : STATUS_TONES[saga.status];
+  show("explanation", saga.explanation.map((text) => fill("sentence", { text })));
+  show("status", statusBadge(saga.status));
+  show("actions", buttons(saga.actions));
+  const known = facts({
+    Saga: saga.saga && link(address("/sagas", { saga: saga.saga }), saga.saga),
+    State: code(saga.state),
+    Started: [time(saga.startedAt), ", ", ago(saga.startedAt)],
+    "Kept until": saga.expiresAt && time(saga.expiresAt),
+    Version: link(`/definitions#${saga.version}`, code(saga.version)),
+    Trace: code(saga.traceId),
+    "Dead letters": link(address("/dead-letters", { sagaId: id, status: "all" }), "Look for any"),
+  });
+  show("facts", known);
+  show("diagram", saga.picture);
+  showTimeline(saga);
+}
+
+setTitle(id);
+show("saga-id", id);
+const refresh = live(load, draw, 1000);
