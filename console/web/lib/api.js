@@ -1,6 +1,32 @@
 // Calls to the API, whose types are in /api/v1/openapi.json, and the console's own addresses.
 
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
+/** @typedef {{participant: string, group?: string, consumers: ?number, lag: ?number, note: string}} Health */
+/**
+ * How a saga stands, in a list or a count.
+ * @typedef {object} Label
+ * @property {string} saga
+ * @property {string} version
+ * @property {string} status
+ * @property {string} state
+ * @property {?string} step
+ * @property {?string} participant
+ * @property {?string} cause
+ * @property {?string} what
+ * @property {boolean} needsPerson
+ */
+/** @typedef {Label & {count: number, oldestStartedAt: ?string}} Group */
+/**
+ * A dead letter, in a list.
+ * @typedef {object} Letter
+ * @property {string} id
+ * @property {string} owner
+ * @property {string} at
+ * @property {?string} sagaId
+ * @property {?string} step
+ * @property {string} error
+ * @property {"open" | "replayed" | "discarded"} status
+ */
 
 const PATIENCE_MS = 30_000;
 
@@ -15,7 +41,9 @@ export class Failure extends Error {
 
 /** @param {string} path @param {Query} [query] of which what is empty is left out */
 export function address(path, query = {}) {
-  const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => (value ?? "") !== "")));
+  const search = String(
+    new URLSearchParams(Object.entries(query).filter(([, value]) => (value ?? "") !== "")),
+  );
   return search ? `${path}?${search}` : path;
 }
 
@@ -43,11 +71,14 @@ export async function request(path, options) {
     response = await fetch(`/api/v1${path}`, { cache: "no-store", signal, ...options });
     text = await response.text();
   } catch {
-    throw new Failure(0, "The instance does not answer.");
+    throw new Failure(0, "the instance does not answer");
   }
   if (response.ok) return { status: response.status, text };
   const isOurs = response.headers.get("content-type")?.startsWith("application/json");
-  throw new Failure(response.status, (isOurs && JSON.parse(text).error) || `The answer was HTTP ${response.status}.`);
+  throw new Failure(
+    response.status,
+    (isOurs && JSON.parse(text).error) || `the answer was HTTP ${response.status}`,
+  );
 }
 
 /** @param {string} path @param {Query} [query] */
@@ -66,10 +97,14 @@ export async function post(path, fields, payload = "") {
     try {
       JSON.parse(payload);
     } catch (error) {
-      throw new Failure(400, `The payload is not JSON: ${error.message}`);
+      throw new Failure(400, `the payload is not JSON: ${error.message}`);
     }
     body = `${body.slice(0, -1)},"payload":${payload}}`;
   }
-  const { status, text } = await request(path, { method: "POST", headers: { "content-type": "application/json" }, body });
+  const { status, text } = await request(path, {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body,
+  });
   return { status, answer: JSON.parse(text) };
 }

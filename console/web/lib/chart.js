@@ -21,7 +21,8 @@ function valueTicks(most) {
 function timeTicks(from, to, most) {
   const step = TIME_STEPS_MS.find((step) => (to - from) / step <= most) ?? TIME_STEPS_MS.at(-1);
   const ticks = [];
-  for (let at = Math.ceil(from / step) * step; at <= to; at += step) ticks.push([at, clock(at).slice(0, step < 60_000 ? 8 : 5)]);
+  for (let at = Math.ceil(from / step) * step; at <= to; at += step)
+    ticks.push([at, clock(at).slice(0, step < 60_000 ? 8 : 5)]);
   return ticks;
 }
 
@@ -43,7 +44,9 @@ export class Chart {
     this.#format = format;
     plot.addEventListener("pointermove", ({ clientX }) => {
       const { from, to, width } = this.#extent();
-      this.#choose(from + ((clientX - plot.getBoundingClientRect().left - LEFT) / (width - LEFT - RIGHT)) * (to - from));
+      this.#choose(
+        from + ((clientX - plot.getBoundingClientRect().left - LEFT) / (width - LEFT - RIGHT)) * (to - from),
+      );
     });
     plot.addEventListener("keydown", ({ key }) => {
       const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
@@ -70,7 +73,10 @@ export class Chart {
   #current() {
     if (this.#chosen === null) return this.#samples.at(-1);
     const distance = (sample) => Math.abs(Date.parse(sample.at) - this.#chosen);
-    return this.#samples.reduce((best, sample) => (distance(sample) < distance(best) ? sample : best), this.#samples[0]);
+    return this.#samples.reduce(
+      (best, sample) => (distance(sample) < distance(best) ? sample : best),
+      this.#samples[0],
+    );
   }
 
   /** It spans a minute at least. */
@@ -81,7 +87,10 @@ export class Chart {
 
   #draw() {
     const { from, to, width } = this.#extent();
-    const most = Math.max(0, ...this.#series.flatMap(({ field }) => this.#samples.map((sample) => sample[field] ?? 0)));
+    const most = Math.max(
+      0,
+      ...this.#series.flatMap(({ field }) => this.#samples.map((sample) => sample[field] ?? 0)),
+    );
     const ticks = valueTicks(most || 4);
     const x = (at) => LEFT + ((new Date(at) - from) / (to - from)) * (width - LEFT - RIGHT);
     const y = (value) => HEIGHT - BOTTOM - (value / ticks.at(-1)) * (HEIGHT - TOP - BOTTOM);
@@ -92,11 +101,12 @@ export class Chart {
       { width, height: HEIGHT, "aria-hidden": "true" },
       ticks.map((value) => [
         shape("path", { class: "grid", d: `M${LEFT} ${y(value)}H${width - RIGHT}` }),
-        shape("text", { class: "value", x: LEFT - 8, y: y(value) + 4 }, this.#format(value)),
+        shape("text", { class: "value", x: LEFT - 8, y: y(value) + 4 }, most > 0 && this.#format(value)),
       ]),
       times.map(([at, text]) => shape("text", { x: x(at), y: HEIGHT - 5 }, text)),
       most > 0 && this.#series.map((series) => this.#line(series, x, y)).reverse(),
-      most === 0 && shape("text", { class: "idle", x: (LEFT + width) / 2, y: y(2.5) + 4 }, this.#plot.dataset.idle),
+      most === 0 &&
+        shape("text", { class: "idle", x: (LEFT + width) / 2, y: y(2.5) + 4 }, this.#plot.dataset.idle),
       this.#chosen !== null && current && this.#cursor(current, x, y),
     );
     show(this.#plot, picture);
@@ -121,7 +131,14 @@ export class Chart {
   #cursor(sample, x, y) {
     const dots = this.#series
       .filter(({ field }) => typeof sample[field] === "number")
-      .map(({ field, tone }) => shape("circle", { "data-tone": tone, cx: x(sample.at), cy: y(sample[field]), r: 4 }));
-    return shape("g", { class: "cursor" }, shape("path", { d: `M${x(sample.at)} ${TOP}V${HEIGHT - BOTTOM}` }), dots);
+      .map(({ field, tone }) =>
+        shape("circle", { "data-tone": tone, cx: x(sample.at), cy: y(sample[field]), r: 4 }),
+      );
+    return shape(
+      "g",
+      { class: "cursor" },
+      shape("path", { d: `M${x(sample.at)} ${TOP}V${HEIGHT - BOTTOM}` }),
+      dots,
+    );
   }
 }

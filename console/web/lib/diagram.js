@@ -19,7 +19,10 @@ export async function diagramOf(version) {
     // The page's policy allows no <style> element.
     const [element, style] = text.match(/<style>([^]*?)<\/style>/);
     sheet.replaceSync(style);
-    const parsed = new DOMParser().parseFromString(policy.createHTML(text.replace(element, "")), "image/svg+xml");
+    const parsed = new DOMParser().parseFromString(
+      policy.createHTML(text.replace(element, "")),
+      "image/svg+xml",
+    );
     pictures.set(version, parsed.documentElement);
   }
   return document.importNode(pictures.get(version), true);
@@ -35,21 +38,28 @@ const MARKS = {
   refused: [["refused", "warn"]],
   in_doubt: [["in doubt", "warn"]],
   stuck: [["stuck", "bad"]],
-  undoing: [["undoing", "warn"], ["waiting", "busy"]],
-  undone: [["undone", "plain"], ["✓ done", "good"]],
+  undoing: [
+    ["undoing", "warn"],
+    ["waiting", "busy"],
+  ],
+  undone: [
+    ["undone", "plain"],
+    ["✓ done", "good"],
+  ],
 };
 
 /**
  * @param {SVGSVGElement} picture
- * @param {{status: string, state: string | null, steps: {step: string, phase: string}[]}} saga
+ * @param {{label: ?import("./api.js").Label, state: ?string, steps: {step: string, phase: string}[]}} saga
  */
-export function markSaga(picture, { status, state, steps }) {
+export function markSaga(picture, { label, state, steps }) {
   picture.classList.add("marked");
   picture.ariaLabel = steps.map(({ step, phase }) => `${step}: ${phase.replace("_", " ")}`).join(", ");
   for (const box of picture.querySelectorAll("g[data-step]")) {
     const phase = steps.find(({ step }) => step === box.dataset.step)?.phase;
     const [text, tone] = MARKS[phase]?.[box.matches(".undo") ? 1 : 0] ?? [];
-    if (tone === "busy" && status === "parked") mark(box, "parked", "bad");
+    if (tone === "busy" && label?.cause === "overdue" && label.step === box.dataset.step)
+      mark(box, "overdue", "warn");
     else if (text) mark(box, text, tone);
   }
   for (const ending of picture.querySelectorAll("g.ending")) {
@@ -64,5 +74,12 @@ function mark(box, text, tone) {
   const width = text.length * 6.6 + 16;
   const [x, y] = [edge("x") + edge("width") - width - 10, edge("y") - 9];
   box.dataset.tone = tone;
-  box.append(shape("g", { class: "tab" }, shape("rect", { x, y, width, height: 17, rx: 8.5 }), shape("text", { x: x + width / 2, y: y + 12 }, text)));
+  box.append(
+    shape(
+      "g",
+      { class: "tab" },
+      shape("rect", { x, y, width, height: 17, rx: 8.5 }),
+      shape("text", { x: x + width / 2, y: y + 12 }, text),
+    ),
+  );
 }

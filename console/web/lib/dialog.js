@@ -1,8 +1,7 @@
 // The dialog in which a person confirms an action, and reads the server's answer.
 
 import { byId, fill, show } from "./dom.js";
-import { capitalised } from "./format.js";
-import { notice } from "./parts.js";
+import { notice, prose } from "./parts.js";
 
 /**
  * @typedef {object} Action
@@ -35,7 +34,10 @@ export function confirmAction({ title, effect, verb, isFinal, fields, send }) {
       close.focus();
     } catch (failure) {
       const wasRefused = failure.status >= 400 && failure.status < 500;
-      show(answer, notice("bad", wasRefused ? "Refused." : "It may or may not have been done.", capitalised(failure.message)));
+      show(
+        answer,
+        notice("bad", wasRefused ? "Refused:" : "It may or may not have been done:", prose(failure.message)),
+      );
       fieldset.disabled = confirm.disabled = false;
       confirm.focus();
     }

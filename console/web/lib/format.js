@@ -4,7 +4,8 @@
 export const number = (value) => value?.toLocaleString("en-US") ?? "–";
 
 /** @param {number} value */
-export const roughly = (value) => value.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+export const roughly = (value) =>
+  value.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 
 /** @param {number} count @param {string} noun */
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -27,7 +28,9 @@ export function duration(ms) {
 
 /** Like `duration`, but no finer than seconds. @param {number} ms */
 export function age(ms) {
-  const [seconds, minutes, hours, days] = [1, 60, 3600, 86_400].map((unit) => Math.floor(Math.max(ms, 0) / 1000 / unit));
+  const [seconds, minutes, hours, days] = [1, 60, 3600, 86_400].map((unit) =>
+    Math.floor(Math.max(ms, 0) / 1000 / unit),
+  );
   if (days) return `${days} d ${hours % 24} h`;
   if (hours) return `${hours} h ${minutes % 60} min`;
   return minutes ? `${minutes} min` : `${seconds} s`;

@@ -40,7 +40,8 @@ const KEYS = {
 
 document.addEventListener("keydown", (event) => {
   const isTyping = event.target.matches?.("input:not([type=checkbox]), textarea, select");
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+  if (isTyping || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]"))
+    return;
   if (!Object.hasOwn(KEYS, event.key)) return;
   event.preventDefault();
   KEYS[event.key]();
@@ -56,7 +57,9 @@ async function suggest() {
   const found = await get("/sagas", { prefix, limit: SUGGESTIONS }).then(
     ({ sagas, partial }) =>
       sagas.length
-        ? sagas.map(({ sagaId, status }) => fill("found-saga", { id: sagaId, link: sagaPath(sagaId), status: statusBadge(status) }))
+        ? sagas.map(({ sagaId, status }) =>
+            fill("found-saga", { id: sagaId, link: sagaPath(sagaId), status: statusBadge(status) }),
+          )
         : empty("No saga's id begins so", partial && "Some tasks could not be asked."),
     (failure) => empty("The search failed", failure.message),
   );

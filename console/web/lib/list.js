@@ -7,7 +7,8 @@ import { byId, fill, show } from "./dom.js";
 export const query = () => Object.fromEntries(new URLSearchParams(location.search));
 
 /** Whether anything narrows the list. */
-export const isFiltered = () => Object.keys(query()).some((name) => !["cursor", "order", "limit"].includes(name));
+export const isFiltered = () =>
+  Object.keys(query()).some((name) => !["cursor", "order", "limit"].includes(name));
 
 /**
  * Keeps the form `#filters` and the URL alike, and calls `refresh` when they change.
@@ -25,7 +26,10 @@ export function bindFilters(refresh) {
     }
   };
   const write = () => {
-    const typed = fields.map((field) => [field.name, field.type === "checkbox" && !field.checked ? "" : field.value.trim()]);
+    const typed = fields.map((field) => [
+      field.name,
+      field.type === "checkbox" && !field.checked ? "" : field.value.trim(),
+    ]);
     const next = address(location.pathname, { ...query(), ...Object.fromEntries(typed), cursor: null });
     if (next !== location.pathname + location.search) history.pushState(null, "", next);
     refresh();
@@ -49,12 +53,16 @@ export function bindFilters(refresh) {
  */
 export function offer(select, values) {
   for (const value of values) {
-    if (value && ![...select.options].some((option) => option.value === value)) select.append(new Option(value, value));
+    if (value && ![...select.options].some((option) => option.value === value))
+      select.append(new Option(value, value));
   }
 }
 
 /** @param {string} count @param {string | null} nextCursor */
 export function showPager(count, nextCursor) {
   const at = (cursor) => address(location.pathname, { ...query(), cursor });
-  show("paging", fill("pager", { count, first: query().cursor && at(null), next: nextCursor && at(nextCursor) }));
+  show(
+    "paging",
+    fill("pager", { count, first: query().cursor && at(null), next: nextCursor && at(nextCursor) }),
+  );
 }

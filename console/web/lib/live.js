@@ -3,7 +3,7 @@
 import { Failure } from "./api.js";
 import { byId, show } from "./dom.js";
 import { capitalised, clock } from "./format.js";
-import { notice } from "./parts.js";
+import { notice, prose } from "./parts.js";
 
 /** @typedef {{partial?: boolean, note?: string, missing?: {task: number, reason: string}[]}} Gathered */
 
@@ -45,17 +45,20 @@ function setState(state, pulse, tone) {
 /** @param {unknown} failure @param {number | undefined} drawnAt */
 function report(failure, drawnAt) {
   if (!(failure instanceof Failure)) throw failure;
-  const cause = capitalised(failure.message).replace(/\.?$/, ".");
+  const cause = prose(capitalised(failure.message).replace(/\.?$/, "."));
   const refusal = { 400: "That cannot be looked up.", 404: "Not found." }[failure.status];
   if (refusal) {
     setState("failed", "Live", "good");
     show("trouble", notice("warn", refusal, cause));
   } else if (drawnAt) {
     setState("stale", "Out of date", "bad");
-    show("trouble", notice("bad", `This is how things stood at ${clock(drawnAt)} UTC.`, `${cause} Trying again.`));
+    show(
+      "trouble",
+      notice("bad", `This is how things stood at ${clock(drawnAt)} UTC.`, [cause, " Trying again."]),
+    );
   } else {
     setState("failed", "No answer", "bad");
-    show("trouble", notice("bad", "This page could not be loaded.", `${cause} Trying again.`));
+    show("trouble", notice("bad", "This page could not be loaded.", [cause, " Trying again."]));
   }
 }
 
@@ -63,7 +66,8 @@ function report(failure, drawnAt) {
 function partialNotice({ partial, note, missing = [] }) {
   if (!partial) return null;
   const gaps = [...Map.groupBy(missing, (gap) => gap.reason)].map(
-    ([reason, tasks]) => `${tasks.length > 1 ? "Tasks" : "Task"} ${tasks.map((gap) => gap.task).join(", ")}: ${reason}.`,
+    ([reason, tasks]) =>
+      `${tasks.length > 1 ? "Tasks" : "Task"} ${tasks.map((gap) => gap.task).join(", ")}: ${reason}.`,
   );
   return notice("warn", "This is not everything.", note ? capitalised(note) : gaps.join(" "));
 }

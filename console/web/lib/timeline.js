@@ -2,7 +2,7 @@
 
 import { byId, fill, show } from "./dom.js";
 import { clock, duration, plural } from "./format.js";
-import { notice, time } from "./parts.js";
+import { notice, prose, time } from "./parts.js";
 
 /**
  * @typedef {object} Entry
@@ -35,8 +35,15 @@ function choose(number) {
 /** @param {{history: Entry[], historyDropped: number}} saga */
 export function showTimeline({ history, historyDropped }) {
   entries = new Map(history.map((entry) => [entry.number, entry]));
-  show("dropped", historyDropped > 0 && notice("plain", "The history is full.", `It has lost ${plural(historyDropped, "event")}.`));
-  show(list, history.map((entry, index) => item(entry, history[index - 1])));
+  show(
+    "dropped",
+    historyDropped > 0 &&
+      notice("plain", "The history is full.", `It has lost ${plural(historyDropped, "event")}.`),
+  );
+  show(
+    list,
+    history.map((entry, index) => item(entry, history[index - 1])),
+  );
   choose(chosen);
 }
 
@@ -48,7 +55,7 @@ function item({ number, at, state, event, causedBy, sent = [] }, before) {
     number,
     id: `entry-${number}`,
     at: time(at, clock(at)),
-    event,
+    event: prose(event),
     state: state !== before?.state && state,
     cause: cause && `${duration(Date.parse(at) - Date.parse(cause.at))} after #${cause.number}`,
     causeLink: `#entry-${causedBy}`,

@@ -5,17 +5,32 @@ import { byId, fill, show } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { bindFilters, isFiltered, offer, query, showPager } from "../lib/list.js";
 import { live } from "../lib/live.js";
-import { ago, empty, letterBadge, setTitle } from "../lib/parts.js";
+import { ago, empty, letterBadge, prose, setTitle } from "../lib/parts.js";
 
+/** @typedef {import("../lib/api.js").Letter} Letter */
+
+/** @param {Letter} letter */
 function row({ id, status, sagaId, step, error, at }) {
-  return fill("letter", { id, error, sagaId: sagaId ?? "–", step: step ?? "–", link: letterPath(id), status: letterBadge(status), at: ago(at) });
+  return fill("letter", {
+    id,
+    error: prose(error),
+    sagaId: sagaId ?? "–",
+    step: step ?? "–",
+    link: letterPath(id),
+    status: letterBadge(status),
+    at: ago(at),
+  });
 }
 
 function nothing() {
   if (isFiltered()) return empty("No dead letter matches", "Loosen the filters to see more.");
-  return empty("No open dead letters", "A message that cannot be handled waits here until someone replays or discards it.");
+  return empty(
+    "No open dead letters",
+    "A message that cannot be handled waits here until someone replays or discards it.",
+  );
 }
 
+/** @param {{deadLetters: Letter[], total: number, nextCursor: ?string}} page */
 function draw({ deadLetters, total, nextCursor }) {
   offer(byId("filters").elements.owner, deadLetters.map((letter) => letter.owner).sort());
   show("letters", deadLetters.map(row));

@@ -7,6 +7,20 @@ import { duration, number, plural, roughly, sum, words } from "../lib/format.js"
 import { live } from "../lib/live.js";
 import { DELAYS, STATUS_TONES, ago, badge, code, healthNote, link, setTitle } from "../lib/parts.js";
 
+/** @typedef {import("../lib/api.js").Group} Group */
+/** @typedef {import("../lib/api.js").Health} Health */
+/**
+ * @typedef {object} Overview
+ * @property {string} app
+ * @property {number} total
+ * @property {Group[]} groups
+ * @property {?number} deadLetters
+ * @property {Health[]} participants
+ * @property {import("../lib/chart.js").Sample[]} trend
+ * @property {{total: number, running: number}} tasks
+ * @property {boolean} partial
+ */
+
 const RATES = [
   { field: "startedPerSecond", name: "Started", tone: "busy" },
   { field: "completedPerSecond", name: "Completed", tone: "good" },
@@ -19,9 +33,15 @@ const LATENCIES = [
 ];
 const charts = [new Chart(byId("rate"), RATES, roughly), new Chart(byId("latency"), LATENCIES, duration)];
 
+/** @param {Group[]} groups */
 const total = (groups) => sum(groups, (group) => group.count);
 
-/** One row for each saga, step and cause, whatever the version and state; the largest first. */
+/**
+ * One row for each saga, step and cause, whatever the version and state; the largest first.
+ * @param {Group[]} groups
+ * @param {Health[]} participants
+ * @param {import("../lib/parts.js").Tone} tone
+ */
 function concerns(groups, participants, tone) {
   const byLink = Map.groupBy(groups, ({ saga, step, cause }) => address("/sagas", { saga, step, cause }));
   const largestFirst = [...byLink].sort(([, one], [, other]) => total(other) - total(one));
@@ -40,18 +60,33 @@ function concerns(groups, participants, tone) {
   });
 }
 
+/** @param {Overview} overview */
 function attention({ groups, participants, deadLetters, partial }) {
-  const rows = concerns(groups.filter((group) => group.needsPerson), participants, "bad");
+  const rows = concerns(
+    groups.filter((group) => group.needsPerson),
+    participants,
+    "bad",
+  );
   if (deadLetters) {
     const what = "Messages that could not be handled, to be replayed or discarded";
-    rows.push(fill("group", { link: "/dead-letters", tone: "bad", count: number(deadLetters), title: "Dead letters", what }));
+    rows.push(
+      fill("group", {
+        link: "/dead-letters",
+        tone: "bad",
+        count: number(deadLetters),
+        title: "Dead letters",
+        what,
+      }),
+    );
   }
   if (rows.length) return rows;
   if (partial) return fill("all-clear", { tone: "plain", text: "Nothing, among the tasks that answered." });
-  if (deadLetters !== 0) return fill("all-clear", { tone: "plain", text: "No saga does. The dead letters are not counted yet." });
+  if (deadLetters !== 0)
+    return fill("all-clear", { tone: "plain", text: "No saga does. The dead letters are not counted yet." });
   return fill("all-clear", { tone: "good", text: "Nothing. No saga is parked, and no dead letter is open." });
 }
 
+/** @param {Overview} overview */
 function draw(overview) {
   const { app, groups, participants, tasks, trend } = overview;
   setTitle(app);

@@ -1,15 +1,43 @@
 // One saga: why it stands as it does, where, how it got there, and what can be done.
 
-import { address, get, idInPath, post, sagaPath } from "../lib/api.js";
+import { address, get, idInPath, letterPath, post, sagaPath } from "../lib/api.js";
 import { diagramOf, markSaga } from "../lib/diagram.js";
 import { confirmAction } from "../lib/dialog.js";
 import { byId, fill, show } from "../lib/dom.js";
+import { plural } from "../lib/format.js";
 import { live } from "../lib/live.js";
-import { STATUS_TONES, ago, code, empty, facts, link, notice, setTitle, statusBadge, time } from "../lib/parts.js";
+import {
+  STATUS_TONES,
+  ago,
+  causeTone,
+  code,
+  empty,
+  facts,
+  link,
+  notice,
+  prose,
+  setTitle,
+  statusBadge,
+  time,
+} from "../lib/parts.js";
 import { payload } from "../lib/payload.js";
 import { showTimeline } from "../lib/timeline.js";
 
 /** @typedef {{action: string, step?: string, event?: string}} Offer */
+/**
+ * What this page reads of a saga, besides what the diagram and the timeline do.
+ * @typedef {object} Saga
+ * @property {string[]} explanation
+ * @property {?string} saga
+ * @property {string} version
+ * @property {string} status
+ * @property {?string} state
+ * @property {?import("../lib/api.js").Label} label
+ * @property {string} startedAt
+ * @property {?string} expiresAt
+ * @property {string} [traceId]
+ * @property {Offer[]} actions
+ */
 
 const id = idInPath();
 const path = sagaPath(id);
@@ -26,9 +54,11 @@ const ACTIONS = {
   }),
   resolve: ({ step }) => ({
     verb: `Resolve ${step}`,
-    effect: "Tells the saga and the participant what you found has become of this step. The saga takes your word for it.",
+    effect:
+      "Tells the saga and the participant what you found has become of this step. The saga takes your word for it.",
     fields: fill("resolve-fields"),
-    post: ({ author, reason, applied, payload }) => post(`${path}/resolve`, { author, reason, step, applied: applied === "true" }, payload),
+    post: ({ author, reason, applied, payload }) =>
+      post(`${path}/resolve`, { author, reason, step, applied: applied === "true" }, payload),
   }),
   event: ({ event }) => ({
     verb: `Send ${event}`,
@@ -44,7 +74,8 @@ const ACTIONS = {
   }),
   abandon: () => ({
     verb: "Abandon",
-    effect: "Ends the saga where it stands. Nothing is undone, and each effect that is left standing becomes an incident.",
+    effect:
+      "Ends the saga where it stands. Nothing is undone, and each effect that is left standing becomes an incident.",
     isFinal: true,
     post: ({ author, reason }) => post(`${path}/abandon`, { author, reason }),
   }),
@@ -56,8 +87,9 @@ byId("actions").addEventListener("click", ({ target }) => {
   const action = ACTIONS[offer.action](offer);
   const send = async (values) => {
     const { status, answer } = await action.post(values).finally(refresh);
-    if (status === 202) return notice("warn", "Sent, but not yet seen applied.", "The timeline will show it.");
-    return notice("good", "Done.", answer.explanation.join(" "));
+    if (status === 202)
+      return notice("warn", "Sent, but not yet seen applied.", "The timeline will show it.");
+    return notice("good", "Done.", prose(answer.explanation[0]));
   };
   confirmAction({ ...action, title: action.verb, send });
 });
@@ -83,8 +115,9 @@ async function showPayloads(saga) {
   if (asOf === payloadsAsOf) return;
   try {
     const { parts, results, events } = await get(`${path}/payloads`);
-    const titled = (kind, items, open) => items.map((item) => payload(`${kind} ${item.name}`.trim(), item, { open }));
-    const all = [...titled("Input", parts, true), ...titled("Result of", results), ...titled("Event", events)];
+    const titled = (kind, items, open) =>
+      items.map((item) => payload(`${kind}: ${item.name}`, item, { open }));
+    const all = [...titled("Input", parts, true), ...titled("Result", results), ...titled("Event", events)];
     show("payloads", all.length ? all : empty("No payloads", "The saga keeps none now."));
     payloadsAsOf = asOf;
   } catch (failure) {
@@ -100,14 +133,29 @@ async function load() {
         (failure) => empty("The diagram could not be loaded", failure.message),
       )
     : empty("No diagram", "The saga's definition is not known yet.");
+  // The page is of use without them.
+  const letters = get("/dead-letters", { sagaId: id, status: "open", limit: 1 }).catch(() => null);
   await showPayloads(saga);
-  return { ...saga, picture: await picture };
+  return { ...saga, picture: await picture, letters: await letters };
 }
 
+/** @param {?{total: number, deadLetters: import("../lib/api.js").Letter[]}} letters */
+function lettersNote(letters) {
+  if (!letters?.total) return null;
+  const [{ id: latest, owner, error }] = letters.deadLetters;
+  const all = letters.total > 1 ? address("/dead-letters", { sagaId: id }) : letterPath(latest);
+  const title = `It has ${plural(letters.total, "open dead letter")}.`;
+  return notice("warn", title, [`${owner}: `, prose(error), " ", link(all, "Look into it")]);
+}
+
+/** @param {Saga & Awaited<ReturnType<typeof load>>} saga */
 function draw(saga) {
-  const isLate = saga.waitingFor.some(({ attempt }) => attempt > 1) || saga.queued?.length;
-  byId("explanation").dataset.tone = saga.problem ? "bad" : isLate ? "warn" : STATUS_TONES[saga.status];
-  show("explanation", saga.explanation.map((text) => fill("sentence", { text })));
+  byId("explanation").dataset.tone = causeTone(saga.label) ?? STATUS_TONES[saga.status];
+  show(
+    "explanation",
+    saga.explanation.map((text) => fill("sentence", { text: prose(text) })),
+  );
+  show("letters-note", lettersNote(saga.letters));
   show("status", statusBadge(saga.status));
   show("actions", buttons(saga.actions));
   const known = facts({
@@ -117,7 +165,6 @@ function draw(saga) {
     "Kept until": saga.expiresAt && time(saga.expiresAt),
     Version: link(`/definitions#${saga.version}`, code(saga.version)),
     Trace: code(saga.traceId),
-    "Dead letters": link(address("/dead-letters", { sagaId: id, status: "all" }), "Look for any"),
   });
   show("facts", known);
   show("diagram", saga.picture);
