@@ -33,7 +33,7 @@ pub(crate) async fn run(Args { file, database, brokers, listen, check }: Args) -
     let Some(database) = database.filter(|_| !check) else {
         return crate::output::print(&bridge.to_string());
     };
-    telemetry::init_logs();
+    let _telemetry = telemetry::init("sagastream-bridge");
     let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
     bridge.run(KafkaSettings::new(brokers), &database, listener, stop_on_signal()?).await
 }

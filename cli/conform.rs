@@ -1,11 +1,11 @@
 //! `sagastream conform`: tests a running participant against the protocol.
 
+use crate::confirm::confirm;
 use crate::{output, saga_file};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use sagastream_conform::{Sample, Settings, Trial};
 use sagastream_proto::Encoding;
 use sagastream_transport::KafkaSettings;
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -83,21 +83,11 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let trial = Trial::new(&definition, &args.step, settings)?;
     eprintln!("{}", trial.warning());
     if !args.yes {
-        confirm()?;
+        confirm("Go on?")?;
     }
     let report = trial.run().await?;
     output::print(&report.to_string())?;
     ensure!(report.failures() == 0, "the participant does not follow the protocol in step `{}`", args.step);
     ensure!(report.unsent() == 0, "Kafka did not take every command, so the test is incomplete");
-    Ok(())
-}
-
-fn confirm() -> Result<()> {
-    let input = std::io::stdin();
-    ensure!(input.is_terminal(), "nothing was sent: there is no terminal to ask on, so agree with --yes");
-    eprint!("Go on? [y/N] ");
-    let mut answer = String::new();
-    input.read_line(&mut answer).context("cannot read the answer")?;
-    ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was sent");
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! `sagastream demo`: real orders through real servers, and an audit of the books.
 
 mod report;
-mod screen;
+pub(crate) mod screen;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sagastream_auditor::{Books, Ending, Progress, Run, Storefront, Workload, audit, run_load};
@@ -18,7 +18,7 @@ const FIVE_STEPS: &str = include_str!("../topology/sagas/five-steps.toml");
 const ORDERS: usize = 400;
 const ORDERS_A_SECOND: u32 = 100;
 
-/// Runs the order saga on real Kafka and Postgres, and audits the books.
+/// Run the order saga on real Kafka and Postgres, and audit the books
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -149,13 +149,18 @@ async fn kafka(folder: &DataFolder, given: Option<&str>) -> Result<(Option<Kafka
         task.finish();
         return Ok((None, brokers.into()));
     }
+    let kafka = own_kafka(folder).await?;
+    let brokers = kafka.brokers();
+    Ok((Some(kafka), brokers))
+}
+
+pub(crate) async fn own_kafka(folder: &DataFolder) -> Result<Kafka> {
     // A first fetch prints a line, which a spinner would garble.
     Kafka::fetch(folder).await?;
     let task = Task::start("Apache Kafka");
     let kafka = Kafka::start(folder).await?;
     task.finish();
-    let brokers = kafka.brokers();
-    Ok((Some(kafka), brokers))
+    Ok(kafka)
 }
 
 /// This program, and `shop` beside it.

@@ -8,7 +8,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let command = sagastream_shop::Command::parse();
-    sagastream_transport::telemetry::init_logs();
+    let _telemetry = sagastream_transport::telemetry::init(command.name());
     match command.run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -1,26 +1,24 @@
 //! `sagastream verify`: compares a state folder with the changelog.
 
+use crate::application::Application;
 use anyhow::ensure;
 use sagastream_processor::Comparison;
 use sagastream_transport::KafkaSettings;
-use std::path::PathBuf;
 
 /// Compare a stopped instance's state folder with one that is rebuilt from the changelog
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  sagastream verify --app order-saga --state-dir sagastream-state")]
+#[command(after_help = "\
+Example:
+  sagastream verify --app order-saga --state-dir sagastream-state
+
+The folder needs room for a second copy of itself.")]
 pub(crate) struct Args {
-    /// The application's name
-    #[arg(long, value_name = "NAME")]
-    app: String,
-    /// Kafka's brokers, with commas between
-    #[arg(long, value_name = "HOST:PORT", default_value = "localhost:9092")]
-    brokers: String,
-    /// The folder. It needs room for a second copy of itself
-    #[arg(long, value_name = "DIR", default_value = "sagastream-state")]
-    state_dir: PathBuf,
+    #[command(flatten)]
+    application: Application,
 }
 
-pub(crate) fn run(Args { app, brokers, state_dir }: Args) -> anyhow::Result<()> {
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let Application { app, brokers, state_dir } = args.application;
     let folder = state_dir.display();
     ensure!(state_dir.join("CURRENT").exists(), "{folder} is not a state folder: check --state-dir");
     let Comparison { tasks, states, differences } =

@@ -7,11 +7,11 @@ use std::io::Write;
 use std::time::Duration;
 
 /// Prints a line. Unlike `println!`, it doesn't panic once the reader has gone.
-pub(super) fn say(text: impl Display) {
+pub(crate) fn say(text: impl Display) {
     let _ = writeln!(std::io::stdout(), "{text}");
 }
 
-pub(super) fn heading(text: &str) -> String {
+pub(crate) fn heading(text: &str) -> String {
     format!("\n{}", style(text).bold())
 }
 
@@ -20,16 +20,16 @@ pub(super) fn ticked(text: &str) -> String {
 }
 
 /// Something under way, shown with a spinner.
-pub(super) struct Task(ProgressBar);
+pub(crate) struct Task(ProgressBar);
 
 impl Task {
-    pub(super) fn start(what: impl Into<String>) -> Self {
+    pub(crate) fn start(what: impl Into<String>) -> Self {
         let spinner = drawing(None, "  {spinner:.cyan} {msg}").with_message(what.into());
         spinner.enable_steady_tick(Duration::from_millis(80));
         Self(spinner)
     }
 
-    pub(super) fn finish(self) {
+    pub(crate) fn finish(self) {
         self.0.finish_and_clear();
         let took = format!("({:.1} s)", self.0.elapsed().as_secs_f64());
         say(ticked(&format!("{} {}", self.0.message(), style(took).dim())));

@@ -1,5 +1,7 @@
 //! The verbs that need no server, run as a user runs them.
 
+mod arguments;
+mod bulk;
 mod files;
 mod help;
 mod init;

@@ -3,6 +3,7 @@
 use super::{Call, Definition, Kind, Policy, Step};
 use sagastream_proto::protocol::Answer;
 use sagastream_proto::{Intent, kinds};
+use std::collections::BTreeSet;
 
 /// What a saga may send to a step's participant, and the types of the answers that it takes.
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +16,13 @@ impl Definition {
     /// One for each step that has a participant, in the file's order.
     pub fn contracts(&self) -> impl Iterator<Item = Contract<'_>> {
         self.steps.iter().filter_map(|step| Some(Contract { step, call: step.call.as_ref()? }))
+    }
+
+    /// The parts that a start's payload must have, each once.
+    pub fn required_parts(&self) -> impl Iterator<Item = &str> {
+        let inputs = self.steps.iter().filter(|step| !step.optional).map(|step| &step.input);
+        let parts = inputs.chain([&self.outcome.payload]).flatten().map(String::as_str);
+        parts.collect::<BTreeSet<_>>().into_iter()
     }
 }
 
