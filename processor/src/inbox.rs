@@ -1,6 +1,6 @@
 //! What waits for a task, in the order in which it must be handled.
 
-use sagastream_proto::{Encoding, Timestamp};
+use sagastream_proto::{Encoding, Timestamp, TraceParent};
 use sagastream_transport::Origin;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -22,6 +22,7 @@ pub(crate) struct Record<'a> {
     pub offset: i64,
     pub written_at: Option<Timestamp>,
     pub encoding: Encoding,
+    pub trace: Option<TraceParent>,
     /// Where a forwarded record was first written.
     pub origin: Option<Box<Origin>>,
     pub value: &'a [u8],

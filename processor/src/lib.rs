@@ -28,11 +28,14 @@ mod simulation;
 mod store;
 mod surveyor;
 mod task;
+mod traces;
 mod trend;
 mod worker;
 
 pub use board::{TaskPhase, TaskReport};
 pub use error::Error;
+pub use kafka::brokers::{Brokers, Line, Outgoing, Readers, Unanswered};
+pub use log::Logged;
 pub use machine::{Input, Listing, Machine};
 pub use outputs::Outputs;
 pub use processor::{Processor, Settings, Unavailable};

@@ -1,7 +1,7 @@
 //! What the processor runs: a state machine for each key.
 
 use crate::outputs::Outputs;
-use sagastream_proto::{Envelope, Timestamp};
+use sagastream_proto::{Envelope, Timestamp, TraceParent};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -81,7 +81,7 @@ pub struct Listing {
 #[derive(Clone, Copy, Debug)]
 pub enum Input<'a> {
     /// `topic` is where the message was first written, even if it has been forwarded since.
-    Message { topic: &'a str, envelope: &'a Envelope<'a> },
+    Message { topic: &'a str, envelope: &'a Envelope<'a>, trace: Option<TraceParent> },
     /// `resumed_at` is when the task last came back from a restart, a takeover or a broker's outage.
     Deadline { resumed_at: Timestamp },
     /// The key's turn in a queue has come.

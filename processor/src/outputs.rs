@@ -1,8 +1,9 @@
 //! The records of one transaction, gathered in one buffer before any is sent.
 
 use crate::changelog::Position;
-use sagastream_proto::{Encoding, Envelope, Timestamp};
+use sagastream_proto::{Encoding, Envelope, Timestamp, TraceParent};
 use sagastream_transport::Origin;
+use sagastream_transport::telemetry::Span;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -14,6 +15,10 @@ pub struct Outputs {
     entries: Vec<Entry>,
     counts: Vec<u64>,
     pub(crate) timings: Vec<Timings>,
+    /// The `traceparent` of the messages that are sent now.
+    pub(crate) trace: Option<TraceParent>,
+    /// They end when the transaction has committed.
+    pub(crate) spans: Vec<Span>,
     pub(crate) offsets: Vec<Position>,
     /// For each task that has just been restored, the offset that its first changelog record must get. A leader
     /// that had been deposed, and did not know it, may have told the restore of too early an end.
@@ -43,6 +48,7 @@ pub(crate) struct Address {
     /// Without one, the key decides.
     pub partition: Option<i32>,
     pub encoding: Encoding,
+    pub trace: Option<TraceParent>,
     /// Where and when a forwarded record was first written.
     pub origin: Option<Box<Origin>>,
     pub written_at: Option<Timestamp>,
@@ -62,7 +68,7 @@ pub(crate) struct Output<'a> {
 impl Outputs {
     /// Sends a message, keyed by its saga id.
     pub fn send(&mut self, topic: &str, envelope: &Envelope<'_>) {
-        let address = Address { encoding: envelope.encoding, ..Address::default() };
+        let address = Address { encoding: envelope.encoding, trace: self.trace, ..Address::default() };
         self.write(topic, envelope.saga_id.as_bytes(), address, |value| envelope.encode_into(value));
     }
 
@@ -138,6 +144,7 @@ impl Outputs {
         self.first_offsets.clear();
         self.counts.fill(0);
         self.timings.clear();
+        self.spans.clear();
         (self.consumed, self.dead_letters, self.forwarded) = (0, 0, 0);
     }
 }

@@ -1,21 +1,30 @@
 //! The saga machine, as a machine that the processor can run. This is all that it knows of sagas.
 
+use crate::outputs::Address;
+use crate::traces::TracedTurn;
 use crate::{Input, Listing, Machine, Outputs};
 use sagastream_proto::{Envelope, Timestamp, topics};
 use sagastream_topology::{
-    self as topology, Applied, Definition, Description, Effects, Gates, Rejection, Saga, Standing, Tally,
+    self as topology, AlertKind, Applied, Definition, Description, Effects, Gates, Rejection, Saga, Standing,
+    Tally,
 };
 use std::time::Duration;
 
 pub struct Sagas {
     requests: String,
     operations: String,
+    alerts: String,
     machine: topology::Machine,
 }
 
 impl Sagas {
     pub fn new(app: &str, machine: topology::Machine) -> Self {
-        Self { requests: topics::requests(app), operations: topics::operations(app), machine }
+        Self {
+            requests: topics::requests(app),
+            operations: topics::operations(app),
+            alerts: topics::alerts(app),
+            machine,
+        }
     }
 
     pub fn machine(&self) -> &topology::Machine {
@@ -25,6 +34,20 @@ impl Sagas {
     pub fn describe(&self, saga_id: &str, saga: &Saga) -> Description {
         self.machine.describe(saga_id, saga)
     }
+
+    /// The alert commits with the change that it tells of, or not at all.
+    #[cold]
+    fn raise(&self, kind: AlertKind, saga_id: &str, saga: &Saga, now: Timestamp, outputs: &mut Outputs) {
+        let Some(alert) = self.machine.alert(kind, saga_id, saga, now) else { return };
+        outputs.write(&self.alerts, saga_id.as_bytes(), Address::default(), |value| {
+            serde_json::to_writer(value, &alert).expect("an alert has only text and numbers")
+        });
+    }
+}
+
+/// How often the transaction has tallied each kind of alert.
+fn alarms(outputs: &Outputs) -> [(AlertKind, u64); AlertKind::ALL.len()] {
+    AlertKind::ALL.map(|(kind, tally)| (kind, outputs.counts().get(tally as usize).copied().unwrap_or(0)))
 }
 
 impl Machine for Sagas {
@@ -42,7 +65,12 @@ impl Machine for Sagas {
     fn with_stored(&self, definitions: &[Vec<u8>]) -> Result<Self, String> {
         let stored: Result<_, _> = definitions.iter().map(|bytes| Definition::from_stored(bytes)).collect();
         let machine = self.machine.with_stored(stored.map_err(|error| error.to_string())?);
-        Ok(Self { requests: self.requests.clone(), operations: self.operations.clone(), machine })
+        Ok(Self {
+            requests: self.requests.clone(),
+            operations: self.operations.clone(),
+            alerts: self.alerts.clone(),
+            machine,
+        })
     }
 
     fn input_topics(&self) -> Vec<String> {
@@ -50,11 +78,11 @@ impl Machine for Sagas {
     }
 
     fn is_quiet(&self, topic: &str) -> bool {
-        topic == self.operations
+        topic == self.operations || topic == self.alerts
     }
 
     fn output_topics(&self) -> Vec<String> {
-        self.machine.output_topics()
+        [self.machine.output_topics(), vec![self.alerts.clone()]].concat()
     }
 
     fn counters(&self) -> Vec<&'static str> {
@@ -70,18 +98,29 @@ impl Machine for Sagas {
         now: Timestamp,
         outputs: &mut Outputs,
     ) -> Result<bool, Rejection> {
+        let traced = TracedTurn::begin(state.as_ref(), &input, outputs);
         let input = match input {
-            Input::Message { topic, envelope } if topic == self.requests => {
+            Input::Message { topic, envelope, .. } if topic == self.requests => {
                 topology::Input::Request(envelope)
             }
-            Input::Message { topic, envelope } if topic == self.operations => {
+            Input::Message { topic, envelope, .. } if topic == self.operations => {
                 topology::Input::Operation(envelope)
             }
             Input::Admitted => topology::Input::Admitted,
-            Input::Message { topic, envelope } => topology::Input::Reply { topic, envelope },
+            Input::Message { topic, envelope, .. } => topology::Input::Reply { topic, envelope },
             Input::Deadline { resumed_at } => topology::Input::Deadline { resumed_at },
         };
-        Ok(matches!(self.machine.apply(gates, key, state, input, now, outputs)?, Applied::Changed))
+        let before = alarms(outputs);
+        let applied = self.machine.apply(gates, key, state, input, now, outputs);
+        if let Some(traced) = traced {
+            traced.finish(key, state.as_mut(), applied.as_ref().err(), outputs);
+        }
+        let applied = applied?;
+        let raised = before.into_iter().zip(alarms(outputs)).find(|(before, after)| before != after);
+        if let (Some(((kind, _), _)), Some(saga)) = (raised, state) {
+            self.raise(kind, key, saga, now, outputs);
+        }
+        Ok(applied == Applied::Changed)
     }
 
     fn deadline(state: &Saga) -> Option<Timestamp> {

@@ -10,6 +10,7 @@ use crate::outputs::Outputs;
 use crate::producers::Producers;
 use crate::{Error, Machine};
 use sagastream_proto::Timestamp;
+use sagastream_transport::telemetry::Span;
 use std::time::Instant;
 
 /// No further task joins a transaction of this size, so that it fits its timeout on a slow link too.
@@ -36,6 +37,7 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>, producers: &Producers) -> 
             Ok(checkpoints) => {
                 producers.put_back(producer);
                 metrics.committed(&outputs, began.elapsed());
+                outputs.spans.drain(..).for_each(Span::end);
                 finish(board, leases, &checkpoints, now)?;
             }
             Err(doubt) => {

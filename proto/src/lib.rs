@@ -9,12 +9,14 @@ mod protobuf;
 pub mod protocol;
 mod time;
 pub mod topics;
+mod trace;
 
 pub use encoding::{CONTENT_TYPE_HEADER, DecodeError, Encoding};
 pub use envelope::{Envelope, Intent, MAX_ID_BYTES, SCHEMA_VERSION, StepResult};
 pub use partition::partition_for;
 pub use parts::{Part, join_parts, split_parts};
 pub use time::Timestamp;
+pub use trace::{TRACEPARENT_HEADER, TraceParent};
 
 /// The message types that mean the same in every saga.
 pub mod kinds {

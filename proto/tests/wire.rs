@@ -126,3 +126,27 @@ applied: millis.map(|millis| millis % 2 == 0),
         prop_assert_eq!(Envelope::decode(encoding, &bytes).unwrap(), envelope);
     }
 }
+
+#[test]
+fn a_traceparent_is_read_as_the_standard_says() {
+    let read =
+        |text: &str| sagastream_proto::TraceParent::parse(text.as_bytes()).map(|read| read.to_string());
+    let good = "00-0af7651916cd43dd8448eb211c80319c-00f067aa0ba902b7-01";
+    for same in
+        [good.into(), format!(" {good}\t"), format!("01{}-more", &good[2..]), good.replace("-01", "-03")]
+    {
+        assert_eq!(read(&same).as_deref(), Some(good), "{same}");
+    }
+    assert!(read(&good.replace("-01", "-00")).unwrap().ends_with("-00"));
+    for ignored in [
+        String::new(),
+        good.to_uppercase(),
+        good[..54].into(),
+        format!("{good}-more"),
+        format!("ff{}", &good[2..]),
+        good.replace("00f067aa0ba902b7", &"0".repeat(16)),
+        good.replace("0af7651916cd43dd8448eb211c80319c", &"0".repeat(32)),
+    ] {
+        assert_eq!(read(&ignored), None, "{ignored}");
+    }
+}

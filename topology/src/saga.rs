@@ -6,7 +6,7 @@ use crate::inbox::Inbox;
 use crate::payload::Payload;
 use crate::progress::{Errand, Phase, Progress};
 use crate::{Definition, Version};
-use sagastream_proto::Timestamp;
+use sagastream_proto::{Timestamp, TraceParent};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -27,6 +27,8 @@ pub struct Saga {
     pub(crate) inbox: Inbox,
     /// Kept past the end, for the commands of an incident.
     pub(crate) payload: Payload,
+    /// No decision reads it either.
+    pub(crate) trace: Option<Box<TraceParent>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -153,6 +155,7 @@ impl Saga {
             history: History::new(now),
             inbox: Inbox::default(),
             payload: Payload::default(),
+            trace: None,
         }
     }
 
@@ -181,6 +184,15 @@ impl Saga {
 
     pub fn started_at(&self) -> Timestamp {
         self.history.started_at
+    }
+
+    /// The span of its start, if that was traced.
+    pub fn trace(&self) -> Option<TraceParent> {
+        self.trace.as_deref().copied()
+    }
+
+    pub fn set_trace(&mut self, trace: Option<TraceParent>) {
+        self.trace = trace.map(Box::new);
     }
 
     /// False for what is kept of a cancel or an event that came before the start.

@@ -1,7 +1,7 @@
 //! Reading a record's headers.
 
 use rdkafka::message::{Headers, Message};
-use sagastream_proto::{CONTENT_TYPE_HEADER, Encoding};
+use sagastream_proto::{CONTENT_TYPE_HEADER, Encoding, TRACEPARENT_HEADER, TraceParent};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// The value of the record's last header of that name, in any case.
@@ -19,4 +19,9 @@ pub fn header<'a>(record: &'a impl Message, name: &str) -> Option<&'a [u8]> {
 /// The encoding that the record's `content-type` names.
 pub fn encoding_of(record: &impl Message) -> Encoding {
     header(record, CONTENT_TYPE_HEADER).map_or(Encoding::Json, Encoding::from_content_type)
+}
+
+/// The record's `traceparent`, unless that is malformed.
+pub fn trace_of(record: &impl Message) -> Option<TraceParent> {
+    header(record, TRACEPARENT_HEADER).and_then(TraceParent::parse)
 }

@@ -7,7 +7,8 @@ use crate::plan::{Call, StepPlan};
 use crate::secrets::Secrets;
 use crate::template::Values;
 use sagastream_kit::{
-    Database, Encoding, Error, Found, Message, Outcome, OutsideStep, Result, Transaction, Types,
+    Database, Encoding, Error, Found, Message, Outcome, OutsideStep, Result, TRACEPARENT_HEADER, Transaction,
+    Types,
 };
 use sagastream_proto::Intent;
 use std::sync::Arc;
@@ -22,7 +23,12 @@ pub(crate) struct HttpStep {
 fn fill(call: &Call, command: &Message, kept: Option<&[u8]>) -> Result<reqwest::Request> {
     let values = Values { command: command.envelope(), key: key(command, Purpose::Do), kept };
     let purpose = call.request.purpose.name();
-    call.request.fill(&values).map_err(|why| Error::unreadable(format!("cannot make the `{purpose}`: {why}")))
+    let unfillable = |why| Error::unreadable(format!("cannot make the `{purpose}`: {why}"));
+    let mut request = call.request.fill(&values).map_err(unfillable)?;
+    if let Some(trace) = command.trace() {
+        request.headers_mut().insert(TRACEPARENT_HEADER, trace.to_string().parse().map_err(Error::failed)?);
+    }
+    Ok(request)
 }
 
 impl HttpStep {

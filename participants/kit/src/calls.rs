@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use sagastream_proto::protocol::{Action, Answer, Finding, State, decide, learn};
 use sagastream_proto::{Intent, topics};
 use sagastream_transport::Attempt;
+use sagastream_transport::telemetry::SpanKind;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -55,6 +56,18 @@ impl Call {
     /// Whether its command waits for an answer, whatever the outside system says.
     fn is_question(&self) -> bool {
         matches!(self.errand, Errand::LookUp | Errand::Void)
+    }
+
+    /// Each attempt of a traced call is a span, which the step can pass on to its outside system.
+    async fn attempt(&self, step: &dyn AnyOutsideStep, again: bool) -> Result<Heard> {
+        if self.command.trace().is_none() {
+            return step.call(self.errand, again, &self.command).await;
+        }
+        let mut command = self.command.clone();
+        let mut span = command.enter_span(SpanKind::Client, "call for");
+        let heard = step.call(self.errand, again, &command).await.inspect_err(|error| span.fail(error));
+        span.end();
+        heard
     }
 }
 
@@ -157,7 +170,7 @@ impl Calls {
         let step = self.step(route).expect("only an outside step is called");
         let again = AtomicBool::new(call.swept);
         let attempt = || async {
-            match step.call(call.errand, again.swap(true, Ordering::Relaxed), &call.command).await {
+            match call.attempt(step, again.swap(true, Ordering::Relaxed)).await {
                 Err(error @ Error::Unavailable(_)) => {
                     self.warn("a call's outcome is unknown", &error);
                     if let Some(wait) = error.wait() {

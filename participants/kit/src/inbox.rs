@@ -9,8 +9,9 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, Stre
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedMessage, Message as _};
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
+use sagastream_transport::telemetry::SpanKind;
 use sagastream_transport::{
-    DeadLetter, KafkaSettings, Origin, Topic, encoding_of, ensure_topics, log_client_error,
+    DeadLetter, KafkaSettings, Origin, Topic, encoding_of, ensure_topics, log_client_error, trace_of,
 };
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -146,15 +147,7 @@ impl Inbox {
             }
             let ends: BTreeMap<_, _> =
                 records.iter().map(|record| (record.origin.partition, record.origin.offset + 1)).collect();
-            let (mut messages, mut letters) = (Vec::with_capacity(records.len()), Vec::new());
-            for record in records {
-                match record.read() {
-                    Ok(message) => messages.push(message),
-                    Err(letter) => letters.push(*letter),
-                }
-            }
-            letters.extend(recipient.receive(messages).await);
-            bury(&self.database, &self.metrics, &self.service, &letters, |_| {}).await;
+            self.deliver(records, recipient).await;
 
             let mut offsets = TopicPartitionList::new();
             for (partition, end) in ends {
@@ -172,6 +165,31 @@ impl Inbox {
             }
         }
         Ok(Ending::Stopped)
+    }
+
+    /// Returns once each record's effect, or its dead letter, is committed.
+    async fn deliver(&self, records: Vec<Record>, recipient: &impl Recipient) {
+        let (mut messages, mut letters) = (Vec::with_capacity(records.len()), Vec::new());
+        let mut spans = Vec::new();
+        for record in records {
+            match record.read() {
+                Ok(mut message) => {
+                    let span = message.enter_span(SpanKind::Consumer, "handle");
+                    spans.extend(span.is_recording().then(|| (message.record.origin.clone(), span)));
+                    messages.push(message);
+                }
+                Err(letter) => letters.push(*letter),
+            }
+        }
+        letters.extend(recipient.receive(messages).await);
+        bury(&self.database, &self.metrics, &self.service, &letters, |_| {}).await;
+        for (origin, mut span) in spans {
+            let letter = letters.iter().find(|letter| letter.origin == origin);
+            if let Some(last) = letter.and_then(|letter| letter.attempts.last()) {
+                span.fail(&last.error);
+            }
+            span.end();
+        }
     }
 }
 
@@ -211,6 +229,7 @@ fn copy(record: &BorrowedMessage<'_>) -> Record {
             offset: record.offset(),
         },
         encoding: encoding_of(record),
+        trace: trace_of(record),
         value: record.payload().unwrap_or_default().to_vec(),
     }
 }

@@ -1,7 +1,8 @@
 //! A command or an event, as a handler sees it.
 
 use crate::{Error, Result};
-use sagastream_proto::{Encoding, Envelope, Timestamp};
+use sagastream_proto::{Encoding, Envelope, Timestamp, TraceParent};
+use sagastream_transport::telemetry::{Span, SpanKind};
 use sagastream_transport::{Attempt, DeadLetter, Origin};
 use serde::de::DeserializeOwned;
 
@@ -10,6 +11,7 @@ use serde::de::DeserializeOwned;
 pub(crate) struct Record {
     pub(crate) origin: Origin,
     pub(crate) encoding: Encoding,
+    pub(crate) trace: Option<TraceParent>,
     pub(crate) value: Vec<u8>,
 }
 
@@ -51,6 +53,20 @@ impl Message {
     pub fn step_key(&self) -> String {
         let (key, app) = self.row_id();
         format!("{app}/{key}")
+    }
+
+    /// The `traceparent` for whatever is sent because of this message, if it is traced.
+    pub fn trace(&self) -> Option<TraceParent> {
+        self.record.trace
+    }
+
+    /// Begins a span, which is then the message's [`Message::trace`].
+    pub(crate) fn enter_span(&mut self, kind: SpanKind, verb: &str) -> Span {
+        let mut span = Span::under(self.trace(), kind, format_args!("{verb} {}", self.kind()));
+        span.set("saga.id", self.saga_id());
+        self.envelope.intent.into_iter().for_each(|intent| span.set("saga.intent", intent.name()));
+        self.record.trace = span.context();
+        span
     }
 
     /// Everything else that the message says.

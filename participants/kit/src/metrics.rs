@@ -65,6 +65,11 @@ impl Metrics {
         }))
     }
 
+    /// For the service's own metrics, which [`Metrics::render`] then includes.
+    pub fn registry(&self) -> &Registry {
+        &self.0.registry
+    }
+
     /// In Prometheus's text format. It waits for nothing: lag and the outbox are sampled every two seconds.
     pub fn render(&self) -> String {
         let oldest_row = *self.0.oldest_row.lock();

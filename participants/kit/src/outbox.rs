@@ -1,7 +1,7 @@
 //! Writing messages to the outbox, in the transaction whose effects they report.
 
 use crate::{Error, Result, Transaction};
-use sagastream_proto::{Encoding, Envelope, Timestamp, join_parts, kinds, topics};
+use sagastream_proto::{Encoding, Envelope, Timestamp, TraceParent, join_parts, kinds, topics};
 use sagastream_transport::{DeadLetter, MAX_RECORD_BYTES};
 use uuid::Uuid;
 
@@ -10,6 +10,7 @@ pub(crate) struct Outgoing {
     topic: String,
     key: Option<String>,
     encoding: Encoding,
+    trace: Option<TraceParent>,
     value: Vec<u8>,
 }
 
@@ -37,6 +38,12 @@ pub struct Event<'a> {
 }
 
 impl Transaction {
+    /// Puts the starts, cancels and events that are sent from now on in this trace. For a [`Step`](crate::Step)
+    /// it is its command's already.
+    pub fn set_trace(&mut self, trace: Option<TraceParent>) {
+        self.trace = trace;
+    }
+
     /// Starts a saga if, and only if, this transaction commits. Kafka need not be up.
     pub fn start_saga(&mut self, start: &Start<'_>) -> Result<()> {
         let envelope = Envelope {
@@ -47,7 +54,7 @@ impl Transaction {
             payload: join_parts(start.encoding, start.parts).into(),
             ..Envelope::default()
         };
-        self.publish(topics::requests(start.app), envelope)
+        self.publish(topics::requests(start.app), envelope, self.trace)
     }
 
     /// Asks for a saga to be cancelled if, and only if, this transaction commits. Past its pivot the saga
@@ -59,7 +66,7 @@ impl Transaction {
             reason: Some(reason.into()),
             ..Envelope::default()
         };
-        self.publish(topics::requests(app), envelope)
+        self.publish(topics::requests(app), envelope, self.trace)
     }
 
     /// Sends a saga an event that it waits for if, and only if, this transaction commits.
@@ -71,12 +78,17 @@ impl Transaction {
             payload: event.payload.into(),
             ..Envelope::default()
         };
-        self.publish(topics::requests(event.app), envelope)
+        self.publish(topics::requests(event.app), envelope, self.trace)
     }
 
     /// Gives `envelope` its id and time. What Kafka would refuse is refused here, where it holds up
     /// nothing else.
-    pub(crate) fn publish(&mut self, topic: String, mut envelope: Envelope<'_>) -> Result<()> {
+    pub(crate) fn publish(
+        &mut self,
+        topic: String,
+        mut envelope: Envelope<'_>,
+        trace: Option<TraceParent>,
+    ) -> Result<()> {
         check_topic(&topic)?;
         envelope.message_id = Uuid::now_v7().to_string().into();
         envelope.occurred_at = Some(Timestamp::now());
@@ -88,13 +100,19 @@ impl Transaction {
             return Err(Error::failed(format!("{kind} has {bytes} bytes; the limit is {MAX_RECORD_BYTES}")));
         }
         let key = Some(envelope.saga_id.into_owned());
-        self.outgoing.push(Outgoing { topic, key, encoding: envelope.encoding, value });
+        self.outgoing.push(Outgoing { topic, key, encoding: envelope.encoding, trace, value });
         Ok(())
     }
 
     pub(crate) fn publish_dead_letter(&mut self, service: &str, letter: &DeadLetter) {
         let (topic, key) = (topics::dead_letters(service), letter.saga_id.clone());
-        self.outgoing.push(Outgoing { topic, key, encoding: Encoding::Json, value: letter.encode() });
+        self.outgoing.push(Outgoing {
+            topic,
+            key,
+            encoding: Encoding::Json,
+            trace: None,
+            value: letter.encode(),
+        });
     }
 }
 
@@ -108,14 +126,16 @@ pub(crate) fn check_topic(topic: &str) -> Result<()> {
 
 /// Queues one insert for all of the transaction's messages, which keeps their order.
 pub(crate) fn write(tx: &mut Transaction) {
-    let (topics, keys, content_types, values): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = tx
+    let (topics, keys, content_types, traces, values): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = tx
         .outgoing
         .drain(..)
-        .map(|record| (record.topic, record.key, record.encoding.content_type(), record.value))
+        .map(|Outgoing { topic, key, encoding, trace, value }| {
+            (topic, key, encoding.content_type(), trace.map(|trace| trace.to_string()), value)
+        })
         .collect();
     tx.queue(
-        "INSERT INTO sagastream.outbox (topic, key, content_type, value)
-         SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::bytea[])",
-        [Box::new(topics), Box::new(keys), Box::new(content_types), Box::new(values)],
+        "INSERT INTO sagastream.outbox (topic, key, content_type, traceparent, value)
+         SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bytea[])",
+        [Box::new(topics), Box::new(keys), Box::new(content_types), Box::new(traces), Box::new(values)],
     );
 }

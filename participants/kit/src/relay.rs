@@ -8,7 +8,7 @@ use crate::retry::Backoff;
 use crate::{Database, Error, Result, Row};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord};
-use sagastream_proto::CONTENT_TYPE_HEADER;
+use sagastream_proto::{CONTENT_TYPE_HEADER, TRACEPARENT_HEADER};
 use sagastream_transport::{KafkaSettings, Quiet, Topic, ensure_topics};
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -32,7 +32,7 @@ const TAKE: &str = "
             SELECT id, sum(octet_length(value)) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) AS bytes
             FROM sagastream.outbox ORDER BY id LIMIT $1
         ) lowest WHERE bytes <= $2))
-    RETURNING id, topic, key, content_type, value";
+    RETURNING id, topic, key, content_type, value, traceparent";
 
 /// Debezium reads inserts from the write-ahead log, where its slot keeps them, so a row is of no use once it
 /// is committed. Rows from before the slot's time reach Debezium by its snapshot, which is over when it
@@ -179,9 +179,12 @@ async fn publish(producer: &FutureProducer<Quiet>, rows: &[Row]) -> Result<()> {
     for row in rows {
         let mut record = FutureRecord::<str, [u8]>::to(row.get(1)).payload(row.get(4));
         record.key = row.get(2);
-        record.headers = row.get::<_, Option<&str>>(3).map(|content_type| {
-            OwnedHeaders::new().insert(Header { key: CONTENT_TYPE_HEADER, value: Some(content_type) })
-        });
+        for (key, column) in [(CONTENT_TYPE_HEADER, 3), (TRACEPARENT_HEADER, 5)] {
+            if let value @ Some(_) = row.get::<_, Option<&str>>(column) {
+                let headers = record.headers.take().unwrap_or_else(OwnedHeaders::new);
+                record.headers = Some(headers.insert(Header { key, value }));
+            }
+        }
         deliveries.push(producer.send_result(record).map_err(|(error, _)| Error::unavailable(error))?);
     }
     for delivery in deliveries {

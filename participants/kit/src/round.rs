@@ -21,7 +21,8 @@ impl<'a, 't> Round<'a, 't> {
 
     pub(crate) fn reply(&mut self, command: &Message, answer: Answer, row: Option<&StepRow>) -> Result<()> {
         self.answers.push(answer);
-        self.tx.publish(self.replies_topic.to_owned(), rows::reply(&self.types, command, answer, row))
+        let reply = rows::reply(&self.types, command, answer, row);
+        self.tx.publish(self.replies_topic.to_owned(), reply, command.trace())
     }
 
     pub(crate) fn insert(&mut self, command: &'a Message, row: StepRow) {

@@ -90,9 +90,9 @@ macro_rules! given {
     () => {
         "(SELECT *, CASE WHEN command IS NOT NULL THEN now() + interval '5 s' END AS sweep_at
           FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::int8[], $6::bool[],
-                      $7::bytea[], $8::text[], $9::bytea[], $10::int4[], $11::int8[])
+                      $7::bytea[], $8::text[], $9::bytea[], $10::int4[], $11::int8[], $12::text[])
           AS _ (key, app, saga_id, state, first_sent_at_ms, protobuf,
-                payload, reason, command, command_partition, command_offset)) given"
+                payload, reason, command, command_partition, command_offset, traceparent)) given"
     };
 }
 
@@ -105,9 +105,10 @@ pub(crate) fn update(tx: &mut Transaction, rows: Vec<(&Message, StepRow)>) {
     let sql = concat!(
         "UPDATE sagastream.steps
          SET written_at = now(),
-             (state, protobuf, payload, reason, command, command_partition, command_offset, sweep_at) =
+             (state, protobuf, payload, reason, command, command_partition, command_offset,
+              traceparent, sweep_at) =
              (given.state, given.protobuf, given.payload, given.reason,
-              given.command, given.command_partition, given.command_offset, given.sweep_at)
+              given.command, given.command_partition, given.command_offset, given.traceparent, given.sweep_at)
          FROM ",
         given!(),
         " WHERE (steps.key, steps.app) = (given.key, given.app)"
@@ -141,6 +142,7 @@ fn write(tx: &mut Transaction, sql: &'static str, mut rows: Vec<(&Message, StepR
             column(&rows, |command, row| in_call(row).then(|| command.record.value.clone())),
             column(&rows, |command, row| in_call(row).then_some(command.record.origin.partition)),
             column(&rows, |command, row| in_call(row).then_some(command.record.origin.offset)),
+            column(&rows, |command, row| Some(command.trace().filter(|_| in_call(row))?.to_string())),
         ],
     );
 }

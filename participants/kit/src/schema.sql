@@ -12,11 +12,12 @@ CREATE TABLE sagastream.steps (
     -- The success's payload, or the refusal's reason.
     payload           bytea,
     reason            text,
-    -- While calling, reversing or watched: the command, where it was read, and when the sweep takes it.
+    -- While calling, reversing or watched: the command, where it was read, its trace, and when the sweep takes it.
     -- `sweep_at` is null once the command is a dead letter, or the watch has ended.
     command           bytea,
     command_partition integer,
     command_offset    bigint,
+    traceparent       text,
     sweep_at          timestamptz,
     -- The outside system has asked for no call about this step until then.
     not_before        timestamptz,
@@ -59,6 +60,7 @@ CREATE TABLE sagastream.outbox (
     topic        text NOT NULL,
     key          text,
     content_type text,
+    traceparent  text,
     value        bytea NOT NULL,
     created_at   timestamptz NOT NULL DEFAULT now()
 -- Giving space back takes a lock that stops every writer.

@@ -120,12 +120,14 @@ impl<S: Step> LocalStep for Singly<S> {
         Box::pin(async move {
             let mut outcomes = Vec::with_capacity(commands.len());
             for command in commands {
-                let sent_before = tx.outgoing.len();
+                let (sent_before, hooks_before) = (tx.outgoing.len(), tx.after_commit.len());
+                tx.set_trace(command.trace());
                 tx.queue("SAVEPOINT sagastream_apply", []);
                 let outcome = self.0.apply(tx, command).await?;
                 if matches!(outcome, Outcome::Refused(_)) {
                     tx.queue("ROLLBACK TO sagastream_apply", []);
                     tx.outgoing.truncate(sent_before);
+                    tx.after_commit.truncate(hooks_before);
                 }
                 tx.queue("RELEASE sagastream_apply", []);
                 outcomes.push(outcome);
@@ -137,6 +139,7 @@ impl<S: Step> LocalStep for Singly<S> {
     fn undo<'a>(&'a self, tx: &'a mut Transaction, commands: &'a [&'a Message]) -> Pending<'a, ()> {
         Box::pin(async move {
             for command in commands {
+                tx.set_trace(command.trace());
                 self.0.undo(tx, command).await?;
             }
             Ok(())

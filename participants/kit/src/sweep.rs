@@ -5,7 +5,7 @@ use crate::message::Record;
 use crate::outside::Errand;
 use crate::{Database, Message, Result, Transaction, rows};
 use sagastream_proto::protocol::State;
-use sagastream_proto::topics;
+use sagastream_proto::{TraceParent, topics};
 use sagastream_transport::Origin;
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ const TAKE: &str = "
           WHERE sweep_at < now() AND (not_before > now()) IS NOT TRUE
           ORDER BY sweep_at LIMIT $1 FOR UPDATE SKIP LOCKED) overdue
     WHERE (steps.key, steps.app) = (overdue.key, overdue.app)
-    RETURNING command_partition, command_offset, protobuf, command, state";
+    RETURNING command_partition, command_offset, protobuf, command, state, traceparent";
 
 /// Up to `limit` calls that are due. Other instances leave them alone for a while.
 pub(crate) async fn take_due(
@@ -40,6 +40,7 @@ pub(crate) async fn take_due(
         let record = Record {
             origin: Origin { topic: topics::commands(service), partition: row.get(0), offset: row.get(1) },
             encoding: rows::encoding(row.get(2)),
+            trace: row.get::<_, Option<&str>>(5).and_then(|text| TraceParent::parse(text.as_bytes())),
             value: row.get(3),
         };
         calls.extend(record.read().map(|command| Call { command, errand, swept: true }));

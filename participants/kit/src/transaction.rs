@@ -5,6 +5,7 @@ use crate::{Error, Result};
 use deadpool_postgres::Object;
 use futures_util::future::maybe_done;
 use futures_util::{FutureExt, TryStreamExt};
+use sagastream_proto::TraceParent;
 use std::sync::Arc;
 use tokio::sync::Notify;
 use tokio_postgres::types::ToSql;
@@ -22,6 +23,8 @@ pub struct Transaction {
     phase: Phase,
     queued: Vec<(&'static str, Vec<Owned>)>,
     pub(crate) outgoing: Vec<Outgoing>,
+    pub(crate) trace: Option<TraceParent>,
+    pub(crate) after_commit: Vec<Box<dyn FnOnce() + Send + Sync>>,
     outbox_written: Arc<Notify>,
 }
 
@@ -41,6 +44,8 @@ impl Transaction {
             phase: Phase::Open,
             queued,
             outgoing: Vec::new(),
+            trace: None,
+            after_commit: Vec::new(),
             outbox_written,
         }
     }
@@ -60,6 +65,12 @@ impl Transaction {
         self.queued.push((sql, params.into()));
     }
 
+    /// Runs `then` once the commit is known to have succeeded. A crash can come between, so it suits metrics,
+    /// and nothing that must happen.
+    pub fn after_commit(&mut self, then: impl FnOnce() + Send + Sync + 'static) {
+        self.after_commit.push(Box::new(then));
+    }
+
     /// Commits, with the messages that were sent in this transaction. After [`Error::Unavailable`] the
     /// outcome is unknown.
     pub async fn commit(mut self) -> Result<()> {
@@ -72,6 +83,7 @@ impl Transaction {
         if sends {
             self.outbox_written.notify_one();
         }
+        self.after_commit.drain(..).for_each(|then| then());
         Ok(())
     }
 

@@ -109,6 +109,19 @@ impl Servers {
 }
 
 impl Command {
+    /// What traces call the process.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Orders { .. } => "orders",
+            Self::Inventory { .. } => "inventory",
+            Self::Payment { .. } => "payment",
+            Self::Shipping { .. } => "shipping",
+            Self::Loyalty { .. } => "loyalty",
+            Self::Notifications { .. } => "notifications",
+            Self::GatewaySimulator { .. } => "gateway-simulator",
+        }
+    }
+
     /// Runs until SIGTERM or SIGINT.
     pub fn run(self) -> Result<()> {
         // The work is in Postgres and Kafka. More threads here would only wake each other.

@@ -100,7 +100,7 @@ pub(crate) fn ready(is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static)
 #[derive(Clone, Debug)]
 pub(crate) struct Problem {
     status: StatusCode,
-    message: String,
+    pub(crate) message: String,
 }
 
 pub(crate) type Answer<T> = Result<T, Problem>;

@@ -12,7 +12,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 use sagastream_proto::Timestamp;
-use sagastream_transport::{Quiet, encoding_of, header};
+use sagastream_transport::{Quiet, encoding_of, header, trace_of};
 use std::time::{Duration, Instant};
 
 /// Records go to the board when the client has no more, or when they come to this size.
@@ -118,6 +118,7 @@ fn record_of<'a>(message: &'a BorrowedMessage<'_>, input: usize) -> Record<'a> {
         offset: message.offset(),
         written_at,
         encoding: encoding_of(message),
+        trace: trace_of(message),
         origin,
         value: message.payload().unwrap_or_default(),
     }

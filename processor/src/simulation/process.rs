@@ -149,7 +149,7 @@ impl Process {
                 let (written_at, origin) = (Some(record.written_at), record.origin.clone());
                 let (encoding, value) = (Encoding::Json, record.value.as_deref().unwrap_or_default());
                 if !(loses_records && chance(10)) {
-                    feed.push(Record { input, offset, written_at, encoding, origin, value });
+                    feed.push(Record { input, offset, written_at, encoding, trace: None, origin, value });
                 }
             });
             if let Ok(fetched) = fetched {

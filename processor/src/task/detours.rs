@@ -31,6 +31,7 @@ impl<M: Machine> Task<M> {
         let address = Address {
             partition: Some(owner.cast_signed()),
             encoding: record.encoding,
+            trace: record.trace,
             origin: Some(Box::new(self.origin_of(record))),
             written_at: record.written_at,
             is_checkpoint: false,

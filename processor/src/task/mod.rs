@@ -171,7 +171,7 @@ impl<M: Machine> Task<M> {
             &mut self.queues,
             key,
             state,
-            Input::Message { topic, envelope: &envelope },
+            Input::Message { topic, envelope: &envelope, trace: record.trace },
             now,
             outputs,
         ) {

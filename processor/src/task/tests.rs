@@ -33,7 +33,15 @@ fn starts(count: usize, order: &str) -> Inbox {
     let values: Vec<String> = (0..count).map(start).collect();
     inbox_of(values.iter().map(|value| {
         let (encoding, value) = (Encoding::Json, value.as_bytes());
-        Item::Record(Record { input: 0, offset: 0, written_at: None, encoding, origin: None, value })
+        Item::Record(Record {
+            input: 0,
+            offset: 0,
+            written_at: None,
+            encoding,
+            trace: None,
+            origin: None,
+            value,
+        })
     }))
 }
 

@@ -69,7 +69,7 @@ impl Machine for Counter {
         outputs: &mut Outputs,
     ) -> Result<bool, UnknownType> {
         let kind = match input {
-            Input::Message { topic, envelope } => {
+            Input::Message { topic, envelope, .. } => {
                 assert!(
                     self.inputs.iter().any(|input| input == topic),
                     "a message keeps its topic, even when forwarded"

@@ -215,3 +215,17 @@ async fn a_payloads_text_stays_text_wherever_it_goes() -> Result<()> {
     assert_eq!(rig.seen("").len(), 2);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_traceparent_reaches_the_api_from_the_sweep_too_and_a_malformed_one_is_ignored() -> Result<()> {
+    let traceparent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
+    let mut rig = Rig::start("traced", EXAMPLE, &[Fault::Status(500)]).await?;
+    for (saga, header) in [("a", traceparent), ("b", "00-\r\nx: y")] {
+        rig.traceparent = Some(header);
+        assert_eq!(rig.answer(saga, Do).await?, "TicketOpened");
+    }
+    let [first, swept, untraced] = &rig.seen("POST")[..] else { panic!("there were not three calls") };
+    assert_eq!([&first.headers["traceparent"], &swept.headers["traceparent"]], [traceparent; 2]);
+    assert!(!untraced.headers.contains_key("traceparent"));
+    Ok(())
+}

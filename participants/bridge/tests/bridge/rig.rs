@@ -4,6 +4,7 @@ use crate::api::{self, Books, Fault, Seen};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rdkafka::consumer::{Consumer, StreamConsumer};
+use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{Message, Offset, TopicPartitionList};
 use sagastream_bridge::Bridge;
@@ -72,6 +73,8 @@ pub(crate) struct Rig {
     consumer: StreamConsumer,
     /// Replies and dead letters.
     pub(crate) heard: Vec<Value>,
+    /// The header of the commands that are sent.
+    pub(crate) traceparent: Option<&'static str>,
 }
 
 impl Rig {
@@ -100,7 +103,17 @@ impl Rig {
         let running =
             tokio::spawn(async move { bridge.run(kafka.clone(), &database, listener, stopping).await });
         let producer = kafka.producer().create()?;
-        Ok(Self { name: name.into(), api, url, stop, running, producer, consumer, heard: Vec::new() })
+        Ok(Self {
+            name: name.into(),
+            api,
+            url,
+            stop,
+            running,
+            producer,
+            consumer,
+            heard: Vec::new(),
+            traceparent: None,
+        })
     }
 
     /// Sends a command for `saga`, with `fields` added to its envelope. Returns its id.
@@ -119,7 +132,9 @@ impl Rig {
         });
         command.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
         let (topic, value) = (format!("{}.commands", self.name), command.to_string());
-        let record = FutureRecord::to(&topic).key(saga).payload(&value);
+        let mut record = FutureRecord::to(&topic).key(saga).payload(&value);
+        let header = |value| OwnedHeaders::new().insert(Header { key: "traceparent", value: Some(value) });
+        record.headers = self.traceparent.map(header);
         self.producer.send(record, PATIENCE).await.map_err(|(error, _)| error)?;
         Ok(id)
     }

@@ -44,7 +44,7 @@ pub(crate) fn assemble(
     order_events: &str,
     application: Application,
 ) -> (Service, Router) {
-    let end = ending::End { app: application.app.clone() };
+    let end = ending::End::new(application.app.clone(), &service.metrics());
     let mut service = service.starts_sagas_of(&application.app).events(order_events, end);
     if application.sagas.contains(&Saga::FiveSteps) {
         service = service.step(opening::Open);

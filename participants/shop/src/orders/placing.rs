@@ -7,7 +7,7 @@ use crate::group_commit::Batches;
 use crate::http::{Answer, Problem, check_name};
 use crate::saga::{Saga, saga_id};
 use axum::http::StatusCode;
-use sagastream_kit::{Error, Json, Result, Row, Start, Transaction};
+use sagastream_kit::{Error, Json, Result, Row, Start, TraceParent, Transaction};
 use sagastream_proto::shop::{Item, Order, Payment, Shipment, Stock};
 use serde::Serialize;
 use std::collections::HashMap;
@@ -20,21 +20,22 @@ const MAX_ATTEMPTS: usize = 5;
 pub(super) struct Request {
     key: Option<String>,
     basket: Basket,
+    trace: Option<TraceParent>,
 }
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Accepted {
     pub(super) order_id: i64,
-    saga_id: String,
+    pub(super) saga_id: String,
     status: String,
 }
 
 impl Request {
-    pub(super) fn new(key: Option<String>, basket: Basket) -> Answer<Self> {
+    pub(super) fn new(key: Option<String>, basket: Basket, trace: Option<TraceParent>) -> Answer<Self> {
         key.iter().try_for_each(|key| check_name("Idempotency-Key", key))?;
         basket.check()?;
-        Ok(Self { key, basket })
+        Ok(Self { key, basket, trace })
     }
 }
 
@@ -89,6 +90,7 @@ impl Desk {
             });
         }
         for (id, request, bill) in &new {
+            tx.set_trace(request.trace);
             self.start_saga(&mut tx, *id, &request.basket, bill)?;
         }
         insert(&mut tx, new);
@@ -152,7 +154,7 @@ fn insert(tx: &mut Transaction, mut new: Vec<(i64, &Request, Bill)>) {
     let choices: Vec<_> = new.iter().map(|(_, request, _)| Json(request.basket.choices.clone())).collect();
     let columns: (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = new
         .into_iter()
-        .map(|(id, Request { key, basket }, Bill { lines, amount, currency })| {
+        .map(|(id, Request { key, basket, .. }, Bill { lines, amount, currency })| {
             (id, key.clone(), basket.customer_id.clone(), basket.card.clone(), Json(lines), amount, currency)
         })
         .collect();

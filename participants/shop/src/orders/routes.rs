@@ -8,11 +8,13 @@ use super::{Desk, prices};
 use crate::group_commit::Queue;
 use crate::http::{Answer, Body, OrderId, Params, Problem};
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::response::sse::{KeepAlive, Sse};
 use axum::routing::{get, post, put};
 use axum::{Json, Router};
+use sagastream_kit::TRACEPARENT_HEADER;
+use sagastream_kit::telemetry::Span;
 use sagastream_proto::shop::Password;
 use std::sync::Arc;
 
@@ -37,7 +39,15 @@ async fn place(
     let key =
         headers.get("idempotency-key").map(|key| String::from_utf8(key.as_bytes().to_vec())).transpose();
     let key = key.map_err(|_| Problem::bad_request("`Idempotency-Key` must be UTF-8"))?;
-    let accepted = queue.submit(Request::new(key, basket)?).await?;
+    let mut span = Span::serving("POST /orders", headers.get(TRACEPARENT_HEADER).map(HeaderValue::as_bytes));
+    let request = Request::new(key, basket, span.context())?;
+    let placed = queue.submit(request).await;
+    match &placed {
+        Ok(accepted) => span.set("saga.id", &accepted.saga_id),
+        Err(problem) => span.fail(&problem.message),
+    }
+    span.end();
+    let accepted = placed?;
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, format!("/orders/{}", accepted.order_id))], Json(accepted)))
 }
 

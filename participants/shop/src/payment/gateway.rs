@@ -2,7 +2,7 @@
 
 use crate::http::{self, is_name};
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
-use sagastream_kit::{Error, Found, Message, Outcome, Result};
+use sagastream_kit::{Error, Found, Message, Outcome, Result, TRACEPARENT_HEADER};
 use sagastream_proto::shop::{Hold, Payment, Receipt};
 use serde::Deserialize;
 use serde_json::json;
@@ -58,7 +58,7 @@ impl Gateway {
     pub(super) async fn look_up(&self, command: &Message) -> Result<Found> {
         let mut url = http::under(&self.base, &["charges"]);
         url.query_pairs_mut().append_pair("key", &command.step_key());
-        Ok(send(self.client.get(url)).await?.found(command))
+        Ok(send(self.client.get(url), command).await?.found(command))
     }
 
     pub(super) async fn void(&self, command: &Message) -> Result<Found> {
@@ -103,11 +103,11 @@ impl Gateway {
             "card": card,
             "hold": hold,
         });
-        Ok(send(self.post(route).json(&body)).await?.found(command))
+        Ok(send(self.post(route).json(&body), command).await?.found(command))
     }
 
     async fn reverse(&self, route: &str, command: &Message) -> Result<()> {
-        send(self.post(route).json(&json!({ "key": command.step_key() }))).await.map(drop)
+        send(self.post(route).json(&json!({ "key": command.step_key() })), command).await.map(drop)
     }
 
     fn post(&self, route: &str) -> RequestBuilder {
@@ -115,7 +115,10 @@ impl Gateway {
     }
 }
 
-async fn send(request: RequestBuilder) -> Result<Verdict> {
+async fn send(mut request: RequestBuilder, command: &Message) -> Result<Verdict> {
+    if let Some(trace) = command.trace() {
+        request = request.header(TRACEPARENT_HEADER, trace.to_string());
+    }
     let response = request.send().await.map_err(Error::unavailable)?;
     let status = response.status();
     let body = response.bytes().await.map_err(Error::unavailable)?;

@@ -9,12 +9,13 @@ use kafka_protocol::records::{
     Compression, NO_PARTITION_LEADER_EPOCH, Record, RecordBatchEncoder, RecordEncodeOptions, TimestampType,
 };
 use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
-use sagastream_proto::{CONTENT_TYPE_HEADER, Timestamp, partition_for};
+use sagastream_proto::{CONTENT_TYPE_HEADER, TRACEPARENT_HEADER, Timestamp, partition_for};
 use std::collections::{BTreeMap, VecDeque};
 use std::io::Write;
 
 /// About what a record takes beside its key and value.
 const RECORD_FRAMING_BYTES: usize = 100;
+const TRACEPARENT_BYTES: usize = 70;
 
 /// A smaller batch costs the broker more to unpack than it saves.
 const COMPRESS_FROM_BYTES: usize = 4 << 10;
@@ -92,7 +93,8 @@ impl Sequences {
 fn fitting(records: &[Output<'_>], limit_bytes: usize) -> (usize, usize) {
     let mut total_bytes = 0;
     for (count, record) in records.iter().enumerate() {
-        let len_bytes = record.key.len() + record.value.map_or(0, <[u8]>::len) + RECORD_FRAMING_BYTES;
+        let framing_bytes = RECORD_FRAMING_BYTES + record.address.trace.map_or(0, |_| TRACEPARENT_BYTES);
+        let len_bytes = record.key.len() + record.value.map_or(0, <[u8]>::len) + framing_bytes;
         if count > 0 && total_bytes + len_bytes > limit_bytes {
             return (count, total_bytes);
         }
@@ -164,5 +166,7 @@ fn headers(output: &Output<'_>) -> impl Iterator<Item = (StrBytes, Option<Bytes>
         .origin
         .as_deref()
         .map(|from| (origin::HEADER, origin::write(from, address.written_at).into()));
-    content_type.into_iter().chain(origin).map(|(name, value)| (StrBytes::from_static_str(name), Some(value)))
+    let trace = address.trace.map(|trace| (TRACEPARENT_HEADER, trace.to_string().into()));
+    let headers = content_type.into_iter().chain(origin).chain(trace);
+    headers.map(|(name, value)| (StrBytes::from_static_str(name), Some(value)))
 }
