@@ -15,6 +15,7 @@ pub(crate) struct Layout {
     /// Has one partition for each task, so the group shares out tasks by sharing out this topic.
     pub forwarded: String,
     pub dead_letters: String,
+    pub handled: String,
 }
 
 impl Layout {
@@ -34,6 +35,7 @@ impl Layout {
             definitions: topics::definitions(app),
             forwarded: topics::forwarded(app),
             dead_letters: topics::dead_letters(app),
+            handled: topics::handled(app),
         }
     }
 
@@ -52,7 +54,11 @@ impl Layout {
         };
         let others =
             [self.inputs(machine), vec![self.dead_letters.clone()], machine.output_topics()].concat();
-        let state = [compacted(&self.changelog, self.tasks), compacted(&self.definitions, 1)];
+        let state = [
+            compacted(&self.changelog, self.tasks),
+            compacted(&self.definitions, 1),
+            compacted(&self.handled, 1),
+        ];
         state.into_iter().chain(others.into_iter().map(plain)).collect()
     }
 
@@ -66,7 +72,9 @@ impl Layout {
         let kafka = &settings.kafka;
         let names = topics.iter().map(|topic| topic.name.as_str()).collect();
         let (found, due_replicas) = tokio::try_join!(catalog.inspect(&names), catalog.due_replicas())?;
-        let state = found.iter().filter(|topic| [&self.changelog, &self.definitions].contains(&&topic.name));
+        let state = found
+            .iter()
+            .filter(|topic| [&self.changelog, &self.definitions, &self.handled].contains(&&topic.name));
         let faults: Vec<_> = state.flat_map(|topic| retention_faults(kafka, topic)).collect();
         if !faults.is_empty() {
             return Err(Error::UnsafeRetention(faults));

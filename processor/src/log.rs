@@ -1,6 +1,7 @@
 //! The seam to Kafka, as the tasks' code sees it. `kafka/` is the real side, and the simulation has another.
 
 use crate::outputs::Outputs;
+use sagastream_proto::Timestamp;
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -68,8 +69,11 @@ pub(crate) struct Page {
     pub stable_end: i64,
 }
 
-pub(crate) struct Logged<'a> {
+/// A committed record.
+pub struct Logged<'a> {
     pub offset: i64,
+    /// By its writer's clock.
+    pub at: Timestamp,
     pub key: &'a [u8],
     /// A tombstone has none.
     pub value: Option<&'a [u8]>,

@@ -40,3 +40,13 @@ pub fn changelog(app: &str) -> String {
 pub fn forwarded(app: &str) -> String {
     format!("{app}.forwarded")
 }
+
+/// Where the processor writes that a saga needs a person.
+pub fn alerts(app: &str) -> String {
+    format!("{app}.alerts")
+}
+
+/// The compacted topic that says which dead letters have been replayed or discarded, and which alerts sent.
+pub fn handled(app: &str) -> String {
+    format!("{app}.handled")
+}

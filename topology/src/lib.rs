@@ -4,6 +4,7 @@
 //! [`Input`] at a time to one [`Saga`]. It has no I/O, clock or randomness: the same inputs at the same
 //! times give the same state and the same messages, ids included.
 
+mod alert;
 mod builder;
 mod check;
 mod definition;
@@ -24,15 +25,19 @@ mod saga;
 mod schema;
 mod standing;
 
+pub use alert::{Alert, AlertKind, Sending};
 pub use builder::{BuildError, DefinitionBuilder, StepBuilder};
 pub use check::{Report, Unsafe, check};
-pub use definition::{Contract, Definition, DefinitionError, StoredError, Version};
-pub use description::{Awaited, AwaitedEvent, Description, HistoryEntry, OpenIncident, Queued};
+pub use definition::{Contract, Definition, DefinitionError, StoredError, Version, parse_duration};
+pub use description::{
+    Awaited, AwaitedEvent, Description, Explanation, Held, HistoryEntry, Holdings, OpenIncident, Queued, Sent,
+    StepOutline, StepPhase, StepState,
+};
 pub use driver::{Conversation, Driver, Message};
 pub use effects::{Applied, Effects, Input, Tally};
 pub use gates::{Gates, LONG_QUEUE_WAIT};
 pub use history::MAX_HISTORY_ENTRIES;
-pub use machine::{Machine, SetupError};
+pub use machine::{Action, Machine, Prospect, SetupError, Verb};
 pub use payload::MAX_PAYLOAD_BYTES;
 pub use rejection::Rejection;
 pub use saga::{Saga, Status};

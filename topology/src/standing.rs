@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 /// What a saga has in common with those that stand as it does. Its number is stored, in index rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Standing {
-    pub(crate) version: Version,
+    pub version: Version,
     pub status: Status,
     named: Named,
     /// The most pressing of its steps' causes.
@@ -145,6 +145,12 @@ impl Standing {
     /// Whether nothing more is expected of the saga.
     pub fn is_over(self) -> bool {
         self.concern.is_none() && !matches!(self.status, Status::Running | Status::Compensating)
+    }
+
+    /// With the cause of `step`, if one is given that has any. Also gives the step that it is then about.
+    pub(crate) fn about(self, saga: &Saga, step: Option<u8>) -> (Self, Option<u8>) {
+        let concern = step.and_then(|step| Some((Cause::of(saga.step(step))?, step))).or(self.concern);
+        (Self { concern, ..self }, concern.map(|(_, step)| step))
     }
 
     pub(crate) fn label(self, definition: &Definition) -> Label {

@@ -1,5 +1,6 @@
 //! Everything that talks to Kafka.
 
+pub(crate) mod brokers;
 pub(crate) mod definitions;
 pub(crate) mod fetcher;
 mod generation;

@@ -8,7 +8,7 @@ use crate::format;
 use crate::store::Store;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use sagastream_proto::{Encoding, Envelope, Timestamp};
+use sagastream_proto::{Encoding, Envelope, Timestamp, topics};
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::ops::ControlFlow;
@@ -57,7 +57,7 @@ impl Audit {
             let value = if is_checkpoint { &[][..] } else { record.value.as_deref().unwrap_or_default() };
             let facts = (self.digest, broker.now, &topic, partition, value);
             self.digest = foldhash::quality::FixedState::default().hash_one(facts);
-            if is_checkpoint || topic == layout.dead_letters {
+            if is_checkpoint || topic == layout.dead_letters || topic == topics::alerts(&layout.app) {
                 continue;
             } else if topic == NOTES {
                 self.take_note(&record.key, format::decode(value)?, broker)?;

@@ -97,9 +97,10 @@ async fn unclean_election_is_refused_unless_it_is_accepted() -> Result<()> {
 async fn topics_that_others_create_are_listed_at_once_and_never_created() -> Result<()> {
     let rig = Rig::new("guest").await?;
     let error = refusal(&rig, |it| it.create_topics = false).await?.expect("a refusal").to_string();
-    assert_eq!(error.matches("--create ").count(), 2, "{error}");
+    assert_eq!(error.matches("--create ").count(), 3, "{error}");
     for needed in [
         "--topic guest.definitions --partitions 1 --replication-factor 1 --config cleanup.policy=compact",
+        "--topic guest.handled --partitions 1 --replication-factor 1 --config cleanup.policy=compact",
         "--topic guest.forwarded --partitions 4 ",
     ] {
         assert!(error.contains(needed), "{error}");
@@ -108,9 +109,16 @@ async fn topics_that_others_create_are_listed_at_once_and_never_created() -> Res
     assert_eq!(["guest.definitions", "guest.forwarded"].map(|it| catalog.partitions(it)), [None, None]);
 
     let configs = &[("cleanup.policy", "compact")];
-    let definitions = Topic { name: "guest.definitions".into(), partitions: 1, configs };
-    ensure_topics(&rig.kafka, &[definitions, Topic { partitions: 4, ..Topic::new("guest.forwarded") }])
-        .await?;
+    let [definitions, handled] = ["guest.definitions", "guest.handled"].map(|name| Topic {
+        name: name.into(),
+        partitions: 1,
+        configs,
+    });
+    ensure_topics(
+        &rig.kafka,
+        &[definitions, handled, Topic { partitions: 4, ..Topic::new("guest.forwarded") }],
+    )
+    .await?;
     assert!(refusal(&rig, |it| it.create_topics = false).await?.is_none());
     Ok(())
 }

@@ -10,14 +10,18 @@ mod event;
 mod incident;
 mod operation;
 mod outgoing;
+mod rehearsal;
 mod reply;
 mod start;
 mod turn;
 
+pub use rehearsal::{Action, Prospect, Verb};
+
 use crate::definition::{NAME_RULE, is_kafka_name};
+use crate::message_id::MessageIds;
 use crate::plan::Plan;
-use crate::{
-    Applied, Definition, Description, Effects, Gates, Input, Label, Rejection, Saga, Standing, Version,
+use crate::{Alert, AlertKind, 
+    Applied, Definition, Description, Effects, Explanation, Gates, Holdings, Input, Label, Rejection, Saga, Standing, Version,
 };
 use sagastream_proto::{Timestamp, kinds, topics};
 use std::collections::BTreeSet;
@@ -71,6 +75,8 @@ impl Machine {
                     topics::definitions,
                     topics::changelog,
                     topics::forwarded,
+                    topics::alerts,
+                    topics::handled,
                     topics::dead_letters,
                 ]
                 .map(|topic| topic(app)),
@@ -168,9 +174,27 @@ impl Machine {
     }
 
     pub fn describe(&self, saga_id: &str, saga: &Saga) -> Description {
+        Description::new(saga_id, saga, self.plan_to_tell(saga), MessageIds::new(self.app_hash, saga_id))
+    }
+
+    /// `description` is that of `saga`.
+    pub fn explain(&self, saga: &Saga, description: &Description, now: Timestamp) -> Explanation {
+        description.explain(saga, self.plan_to_tell(saga), now)
+    }
+
+    /// Nothing, if its version is not loaded.
+    pub fn holdings(&self, saga: &Saga) -> Holdings {
+        self.plan_to_tell(saga).map(|plan| Holdings::new(saga, plan)).unwrap_or_default()
+    }
+
+    fn plan_to_tell(&self, saga: &Saga) -> Option<&Plan> {
         // Nothing that comes before the start is told in the words of any one definition.
-        let plan = if saga.has_started() { self.plan(saga.version) } else { self.plans.first() };
-        Description::new(saga_id, saga, plan.map(|plan| &plan.definition))
+        if saga.has_started() { self.plan(saga.version) } else { self.plans.first() }
+    }
+
+    /// What a person is told about a saga for which [`Machine::apply`] has just tallied `kind`.
+    pub fn alert(&self, kind: AlertKind, saga_id: &str, saga: &Saga, now: Timestamp) -> Option<Alert> {
+        Alert::new(kind, self.describe(saga_id, saga), saga, &self.plan(saga.version)?.definition, now)
     }
 
     fn current(&self) -> &[Plan] {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 /// One request to each leader. Unlike a fetch, it is refused while a new leader's high watermark may still
 /// be behind the last one's.
-pub(super) fn ask(
+pub(crate) fn ask(
     cluster: &mut Cluster,
     partitions: &[(&str, i32)],
     bound: Bound,

@@ -1,13 +1,13 @@
 //! Questions to the brokers. Each is asked once: the caller has other work, and comes back.
 
-mod bounds;
+pub(super) mod bounds;
 mod orphans;
-mod pages;
+pub(super) mod pages;
 
 use super::wire::{Cluster, Coordinator, Routes, Setback, accepted, topic_name};
 use crate::log::{Bound, Doubt, Log, Page, Reading};
 use kafka_protocol::messages::leave_group_request::MemberIdentity;
-use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
+use kafka_protocol::messages::offset_fetch_request::{OffsetFetchRequestGroup, OffsetFetchRequestTopics};
 use kafka_protocol::messages::{LeaveGroupRequest, OffsetFetchRequest};
 use kafka_protocol::protocol::StrBytes;
 
@@ -30,15 +30,16 @@ impl Reader {
 
     /// The address of the instance that last committed an offset of this partition.
     pub(crate) fn last_owner(&mut self, topic: &str, partition: i32) -> Result<Option<String>, Doubt> {
-        let asked = OffsetFetchRequestTopic::default()
+        let asked = OffsetFetchRequestTopics::default()
             .with_name(topic_name(topic))
             .with_partition_indexes(vec![partition]);
-        let request = OffsetFetchRequest::default()
+        let asked = OffsetFetchRequestGroup::default()
             .with_group_id(self.app.clone().into())
             .with_topics(Some(vec![asked]));
+        let request = OffsetFetchRequest::default().with_groups(vec![asked]);
         self.ask(|this| {
             let coordinator = this.cluster.coordinator(Coordinator::Group, &this.app)?;
-            let answer = this.cluster.ask(&coordinator, &request)?;
+            let answer = this.cluster.ask(&coordinator, &request)?.groups.pop().unwrap_or_default();
             accepted(answer.error_code, "the look-up of a task's owner")?;
             let note =
                 answer.topics.iter().flat_map(|topic| &topic.partitions).find_map(|at| at.metadata.as_ref());

@@ -13,7 +13,7 @@ const MAX_PAGE_BYTES: i32 = 1 << 20;
 
 const READ_COMMITTED: i8 = 1;
 
-pub(super) fn fetch(
+pub(crate) fn fetch(
     cluster: &mut Cluster,
     topic: &str,
     partition: i32,

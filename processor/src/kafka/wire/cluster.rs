@@ -5,7 +5,7 @@ use super::routes::{Address, Leaders, Routes};
 use super::setback::{Setback, accepted};
 use crate::log::Doubt;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
-use kafka_protocol::messages::{FindCoordinatorRequest, MetadataRequest, TopicName};
+use kafka_protocol::messages::{FindCoordinatorRequest, MetadataRequest, MetadataResponse, TopicName};
 use kafka_protocol::protocol::StrBytes;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -127,11 +127,18 @@ impl Cluster {
         self.routes.leaders(topic).map_or_else(|| self.find_leaders(topic), Ok)
     }
 
+    pub(crate) fn describe(&mut self, topics: &[impl AsRef<str>]) -> Result<MetadataResponse, Setback> {
+        let asked =
+            topics.iter().map(|it| MetadataRequestTopic::default().with_name(Some(topic_name(it.as_ref()))));
+        self.look_up(
+            &MetadataRequest::default()
+                .with_topics(Some(asked.collect()))
+                .with_allow_auto_topic_creation(false),
+        )
+    }
+
     pub(crate) fn find_leaders(&mut self, topic: &str) -> Result<Leaders, Setback> {
-        let asked = MetadataRequestTopic::default().with_name(Some(topic_name(topic)));
-        let request =
-            MetadataRequest::default().with_topics(Some(vec![asked])).with_allow_auto_topic_creation(false);
-        let metadata = self.look_up(&request)?;
+        let metadata = self.describe(&[topic])?;
         let brokers: BTreeMap<_, _> = metadata
             .brokers
             .iter()

@@ -42,7 +42,11 @@ calls! {
     LeaveGroup 4: LeaveGroupRequest -> LeaveGroupResponse;
     Fetch 12: FetchRequest -> FetchResponse;
     ListOffsets 6: ListOffsetsRequest -> ListOffsetsResponse;
-    OffsetFetch 7: OffsetFetchRequest -> OffsetFetchResponse;
+    OffsetFetch 8: OffsetFetchRequest -> OffsetFetchResponse;
+    ListGroups 4: ListGroupsRequest -> ListGroupsResponse;
+    DescribeGroups 5: DescribeGroupsRequest -> DescribeGroupsResponse;
+    // Sent only to a broker that has a group of this kind.
+    ConsumerGroupDescribe 0: ConsumerGroupDescribeRequest -> ConsumerGroupDescribeResponse;
     ListTransactions 0: ListTransactionsRequest -> ListTransactionsResponse;
     DescribeTransactions 0: DescribeTransactionsRequest -> DescribeTransactionsResponse;
 }

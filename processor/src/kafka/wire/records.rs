@@ -8,6 +8,7 @@ use bytes::{Buf, Bytes};
 use kafka_protocol::compression::{Decompressor, Gzip, Snappy, Zstd};
 use kafka_protocol::records::{BatchDecodeInfo, Compression, RecordBatchDecoder};
 use lz4_flex::frame::FrameDecoder;
+use sagastream_proto::Timestamp;
 use std::io::Read;
 
 const LENGTH_AT: usize = 8;
@@ -64,9 +65,10 @@ impl Batch {
 
 fn record<'a>(rest: &mut &'a [u8], batch: &BatchDecodeInfo) -> Option<Logged<'a>> {
     let (_attributes, mut fields) = field(rest)??.split_first()?;
-    let (_time_delta, offset_delta) = (varint(&mut fields)?, varint(&mut fields)?);
+    let (time_delta, offset_delta) = (varint(&mut fields)?, varint(&mut fields)?);
     let (key, value) = (field(&mut fields)?.unwrap_or_default(), field(&mut fields)?);
-    Some(Logged { offset: batch.min_offset + offset_delta, key, value })
+    let at = Timestamp::from_millis(batch.min_timestamp.saturating_add(time_delta).try_into().unwrap_or(0));
+    Some(Logged { offset: batch.min_offset + offset_delta, at, key, value })
 }
 
 /// Bytes after their length. A length of -1 stands for null.
