@@ -122,6 +122,15 @@ async fn one_order_makes_one_connected_trace_and_logs_can_be_json() -> Result<()
         collector.connected(declined["traceId"].as_str().context("a trace id")?, "", has_ended).await?;
     }
 
+    let api = Api::new(fixture.shop.url(Role::Processor))?;
+    let start =
+        json!({"sagaId": "by-hand", "saga": "order", "payload": {"order": {}, "stock": {}, "payment": {}}});
+    api.post("/sagas", start).await?;
+    let by_hand = api.until("/sagas/by-hand", |_| true).await?;
+    let started = ["sagastream: handle StartSaga", "sagastream: POST /api/v1/sagas"];
+    let has_started = |trace: &Trace| lineages(trace, started[0]) == [started];
+    collector.connected(by_hand["traceId"].as_str().context("a trace id")?, "", has_started).await?;
+
     let confirmed = place(&fixture, GOOD_CARD, Some(&callers_header()), "CONFIRMED").await?;
     assert_eq!(confirmed["traceId"], CALLERS_TRACE);
     // The processor's last spans are still queued, unless the machine is slow.
