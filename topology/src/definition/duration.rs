@@ -5,7 +5,8 @@ use std::time::Duration;
 /// In milliseconds, the longest first.
 const UNITS: [(&str, u64); 5] = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1_000), ("ms", 1)];
 
-pub(super) fn parse_duration(text: &str) -> Option<Duration> {
+/// A whole number and one of the units `ms`, `s`, `m`, `h` and `d`.
+pub fn parse_duration(text: &str) -> Option<Duration> {
     let text = text.trim();
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
     let (_, unit_ms) = UNITS.into_iter().find(|&(name, _)| name == unit.trim_start())?;

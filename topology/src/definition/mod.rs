@@ -13,6 +13,7 @@ mod stored;
 pub use contract::Contract;
 pub use document::DefinitionError;
 pub(crate) use duration::duration_text;
+pub use duration::parse_duration;
 pub(crate) use rules::{NAME_RULE, is_kafka_name};
 pub use stored::{StoredError, Version};
 

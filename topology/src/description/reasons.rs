@@ -40,7 +40,7 @@ fn with_reason(what: String, reason: &str) -> String {
 }
 
 impl Narrator<'_> {
-    fn setback(self, setback: &Setback) -> String {
+    pub(super) fn setback(self, setback: &Setback) -> String {
         match *setback {
             Setback::Refused { step, ref reason } => {
                 let refusal = self.reply(step, Answer::Refusal);
@@ -119,8 +119,13 @@ impl Narrator<'_> {
     }
 
     pub(super) fn problems(self, step: u8) -> impl Iterator<Item = String> {
+        self.problem(step).into_iter().chain(self.surplus(step))
+    }
+
+    /// Of the step's own phase.
+    pub(super) fn problem(self, step: u8) -> Option<String> {
         let progress = self.saga.step(step);
-        let own = match progress.phase {
+        match progress.phase {
             Phase::Awaiting(wait @ Wait { timer: Timer::Parked(obstacle), .. }) => {
                 Some(self.obstacle(step, wait, obstacle))
             }
@@ -131,8 +136,7 @@ impl Narrator<'_> {
             Phase::Queued { alerted: true, .. } => Some(self.long_queue(step)),
             Phase::Stuck(impasse) => Some(self.impasse(step, impasse)),
             _ => None,
-        };
-        own.into_iter().chain(self.surplus(step))
+        }
     }
 
     fn obstacle(self, step: u8, Wait { errand, attempt, .. }: Wait, obstacle: Obstacle) -> String {

@@ -3,6 +3,7 @@
 use super::{HistoryEntry, Narrator};
 use crate::definition::Answer;
 use crate::history::{Act, Entry, Event, Expected, Misfit, Note, Operation};
+use crate::message_id::MessageIds;
 use crate::progress::Incident;
 use crate::saga::Position;
 use sagastream_proto::{Intent, kinds};
@@ -44,12 +45,15 @@ impl<'a> Narrator<'a> {
             .unwrap_or_default()
     }
 
-    pub(super) fn history(self) -> Vec<HistoryEntry> {
+    pub(super) fn history(self, ids: MessageIds) -> Vec<HistoryEntry> {
         let history = &self.saga.history;
-        let entries = history.entries.iter().map(|entry| HistoryEntry {
+        let entries = history.entries.iter().enumerate().map(|(index, entry)| HistoryEntry {
+            number: index as u32 + 1,
             at: history.time_of(entry),
             state: self.state(entry.position).unwrap_or_default().into(),
             event: self.sentence(entry),
+            caused_by: self.cause_of(index),
+            sent: self.sent_by(index, ids),
         });
         entries.collect()
     }

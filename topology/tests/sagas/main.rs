@@ -4,6 +4,7 @@ mod backlog;
 mod cancels;
 mod cast;
 mod definitions;
+mod explanations;
 mod incidents;
 mod operators;
 mod order;

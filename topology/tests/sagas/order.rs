@@ -114,18 +114,28 @@ fn a_description_tells_the_story_and_what_is_awaited() {
     let order = an_order();
     order.after(1).reply("StockReserved").after(31);
     let version = order.saga().unwrap().version().to_string();
-    let entry = |at, state, event| json!({"at": format!("2027-01-02T10:00:{at}.000Z"), "state": state, "event": event});
+    let entry = |number: usize, at, state, event| {
+        let sent = &order.sent()[number - 1].envelope;
+        json!({
+            "number": number, "at": format!("2027-01-02T10:00:{at}.000Z"), "state": state, "event": event,
+            "causedBy": (number > 1).then(|| number - 1), "sent": [{"type": sent.kind, "messageId": sent.message_id}],
+        })
+    };
     let expected = json!({
         "sagaId": "saga-1", "saga": "order", "version": version, "status": "running", "state": "STOCK_RESERVED",
         "reason": null, "problem": null, "startedAt": "2027-01-02T10:00:00.000Z", "expiresAt": null,
         "waitingFor": [{
             "step": "charge", "participant": "payment", "command": "QueryPayment", "intent": "ask",
-            "attempt": 1, "deadline": "2027-01-02T10:01:01.000Z",
+            "attempt": 1, "asked": 1, "since": "2027-01-02T10:00:01.000Z", "deadline": "2027-01-02T10:01:01.000Z",
         }],
+        "steps": [
+            {"step": "reserve", "participant": "inventory", "phase": "applied"},
+            {"step": "charge", "participant": "payment", "phase": "awaiting"},
+        ],
         "history": [
-            entry("00", "PENDING", "started; sent ReserveStock to inventory"),
-            entry("01", "STOCK_RESERVED", "inventory answered StockReserved; sent ChargePayment to payment"),
-            entry("31", "STOCK_RESERVED", "ChargePayment timed out; sent QueryPayment to payment"),
+            entry(1, "00", "PENDING", "started; sent ReserveStock to inventory"),
+            entry(2, "01", "STOCK_RESERVED", "inventory answered StockReserved; sent ChargePayment to payment"),
+            entry(3, "31", "STOCK_RESERVED", "ChargePayment timed out; sent QueryPayment to payment"),
         ],
         "historyDropped": 0,
     });
