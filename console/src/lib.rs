@@ -1,29 +1,48 @@
-//! The HTTP API of a processor instance.
+//! The HTTP API of a processor instance, its console and its alerts.
 
 mod advertise;
+mod api;
+mod gauges;
+mod guard;
+mod model;
 mod owners;
-mod sagas;
+mod pages;
+mod questions;
+mod watch;
+mod writer;
 
 pub use advertise::{BadAdvertise, advertised_url};
+pub use guard::Admission;
+pub use model::*;
+pub use watch::model::{
+    Handled, Handling, Health, Letter, LetterId, LetterPage, LetterStatus, LetterSummary, Participants,
+};
+pub use watch::{Watch, Webhook};
 
-use axum::extract::State;
+use api::failure::Failure;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Json, Router};
+use axum::{Router, middleware};
 use sagastream_processor::{Processor, Sagas};
 use sagastream_transport::telemetry::METRICS_CONTENT_TYPE;
 use std::sync::Arc;
 
 type Instance = Arc<Processor<Sagas>>;
 
-/// The routes `/ready`, `/metrics` and `/api/v1/sagas/{id}`, and the one by which instances ask each other.
-pub fn router(processor: Instance) -> Router {
+/// Every route of an instance, behind the guard.
+pub fn router(processor: Instance, watch: Watch, admission: Admission) -> Router {
     Router::new()
         .route("/ready", get(ready))
         .route("/metrics", get(metrics))
-        .with_state(Arc::clone(&processor))
-        .merge(sagas::router(processor))
+        .with_state((Arc::clone(&processor), watch.clone()))
+        .merge(questions::router(Arc::clone(&processor)))
+        .merge(watch.router())
+        .merge(api::router(processor, watch))
+        .merge(pages::router())
+        .layer(DefaultBodyLimit::max(guard::MAX_BODY_BYTES))
+        .layer(middleware::from_fn_with_state(Arc::new(admission), guard::guard))
 }
 
 /// Answers every request with 503, for as long as there is no processor yet.
@@ -35,7 +54,7 @@ pub fn starting() -> Router {
     })
 }
 
-async fn ready(State(processor): State<Instance>) -> Response {
+async fn ready(State((processor, _)): State<(Instance, Watch)>) -> Response {
     if processor.is_ready() {
         "ready\n".into_response()
     } else {
@@ -43,10 +62,11 @@ async fn ready(State(processor): State<Instance>) -> Response {
     }
 }
 
-async fn metrics(State(processor): State<Instance>) -> Response {
-    ([(header::CONTENT_TYPE, METRICS_CONTENT_TYPE)], processor.metrics()).into_response()
+async fn metrics(State((processor, watch)): State<(Instance, Watch)>) -> Response {
+    let text = [processor.metrics(), gauges::render(&processor).await, watch.metrics().await].concat();
+    ([(header::CONTENT_TYPE, METRICS_CONTENT_TYPE)], text).into_response()
 }
 
 fn error(status: StatusCode, cause: &str) -> Response {
-    (status, Json(serde_json::json!({ "error": cause }))).into_response()
+    Failure::new(status, cause).into_response()
 }
