@@ -36,5 +36,6 @@ pub use port::Port;
 pub use postgres::Postgres;
 pub use process::Process;
 pub use proxy::{Hold, Proxy};
+pub use saga::with_prefix;
 pub use shop::{Extent, Plan, Role, Shop};
 pub use wait::{PATIENCE, wait_for};

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use toml::{Table, Value};
 
 /// The same saga, with `prefix` before each participant's name and before its outcome topic.
-pub(crate) fn with_prefix(definition: &str, prefix: &str) -> Result<String> {
+pub fn with_prefix(definition: &str, prefix: &str) -> Result<String> {
     let mut saga = Value::Table(definition.parse::<Table>().context("the saga's definition is not TOML")?);
     add_prefix(&mut saga, prefix);
     Ok(toml::to_string(&saga)?)

@@ -131,6 +131,15 @@ pub struct Shop {
 impl Shop {
     /// Creates the databases and starts every process, and returns once all are ready.
     pub async fn start(folder: &DataFolder, plan: Plan) -> Result<Self> {
+        Self::start_adjusted(folder, plan, |_, _| {}).await
+    }
+
+    /// The same, with `adjust` adding options or environment variables to each process's command.
+    pub async fn start_adjusted(
+        folder: &DataFolder,
+        plan: Plan,
+        adjust: impl Fn(Role, &mut Command),
+    ) -> Result<Self> {
         let home = folder.subfolder("shop")?;
         fs::write(home.join(SAGA), saga::with_prefix(&plan.saga, &plan.prefix)?)?;
         if let Extent::Whole { payment_first, five_steps } = &plan.extent {
@@ -146,8 +155,9 @@ impl Shop {
         let http = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(30)).build()?;
         let mut shop = Self { processes: BTreeMap::new(), ports, plan, home, http };
         for &role in roles {
-            let process = Process::spawn(folder, role.name(), shop.command(role, &shop.ports[&role], STATE))?;
-            shop.processes.insert(role, process);
+            let mut command = shop.command(role, &shop.ports[&role], STATE);
+            adjust(role, &mut command);
+            shop.processes.insert(role, Process::spawn(folder, role.name(), command)?);
         }
         for &role in roles {
             shop.wait_until_ready(role).await?;

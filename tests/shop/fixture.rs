@@ -9,6 +9,7 @@ use sagastream_auditor::{
 use sagastream_proto::{Encoding, Envelope};
 use sagastream_stack::{DataFolder, Extent, Kafka, Plan, Postgres, Role, Shop, wait_for};
 use serde_json::Value;
+use std::process::Command;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 /// A SKU of which there is just one.
@@ -69,6 +70,14 @@ impl Fixture {
     }
 
     pub(crate) async fn start_with(change: impl FnOnce(&mut Plan)) -> Result<Self> {
+        Self::start_adjusted(change, |_, _| {}).await
+    }
+
+    /// `adjust` adds options or environment variables to each process's command.
+    pub(crate) async fn start_adjusted(
+        change: impl FnOnce(&mut Plan),
+        adjust: impl Fn(Role, &mut Command),
+    ) -> Result<Self> {
         let servers = Servers::share().await?;
         let mut plan = Plan {
             sagastream: env!("CARGO_BIN_EXE_sagastream").into(),
@@ -82,7 +91,7 @@ impl Fixture {
         };
         change(&mut plan);
         let topics = Topics::new(&plan.brokers, &plan.prefix);
-        let shop = Shop::start(&DataFolder::temporary()?, plan).await?;
+        let shop = Shop::start_adjusted(&DataFolder::temporary()?, plan, adjust).await?;
         let mut catalogue = Workload::catalogue();
         catalogue.insert(LAST_ITEM.into(), Article { price: 395_000, supply: 1 });
         let storefront = Storefront::new(&shop.access())?;
