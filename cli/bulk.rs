@@ -3,7 +3,7 @@
 mod report;
 
 use crate::confirm::confirm;
-use crate::exit::{Exit, Failure};
+use crate::exit::Exit;
 use crate::output;
 use crate::view::{counted, number};
 use anyhow::Result;
@@ -59,7 +59,7 @@ pub(crate) enum Fate {
 
 impl Fate {
     fn of_error(error: &anyhow::Error) -> Self {
-        match error.downcast_ref::<Failure>().map(|failure| failure.exit) {
+        match Exit::of(error) {
             Some(Exit::NotFound) => Self::Skipped,
             Some(Exit::Refused | Exit::Usage) => Self::Refused(error.to_string()),
             _ => Self::Failed(format!("{error:#}")),

@@ -112,6 +112,8 @@ fn text(checks: &[Check]) -> String {
     let count = |level| checks.iter().filter(|check| check.result == level).count() as u64;
     let summary = match (count(Level::Failure), count(Level::Warning)) {
         (0, 0) => "All is well".into(),
+        (0, warnings) => counted(warnings, "warning"),
+        (failures, 0) => counted(failures, "failure"),
         (failures, warnings) => {
             format!("{} and {}", counted(failures, "failure"), counted(warnings, "warning"))
         }

@@ -23,12 +23,16 @@ pub(crate) enum Exit {
 /// An end of a verb that has its own exit code.
 #[derive(Debug)]
 pub(crate) struct Failure {
-    pub exit: Exit,
+    exit: Exit,
     /// For standard error. `None` if the verb's output has said it all.
-    pub message: Option<String>,
+    message: Option<String>,
 }
 
 impl Exit {
+    pub(crate) fn of(error: &anyhow::Error) -> Option<Self> {
+        error.downcast_ref::<Failure>().map(|failure| failure.exit)
+    }
+
     pub(crate) fn because(self, message: impl Into<String>) -> Failure {
         Failure { exit: self, message: Some(message.into()) }
     }

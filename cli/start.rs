@@ -1,12 +1,12 @@
 //! `sagastream start`: starts a saga, and can wait for its end.
 
-use crate::client::{Answer, Connection};
+use crate::client::Connection;
 use crate::exit::Exit;
 use crate::filter::duration;
 use crate::payload::Payload;
 use crate::signature::not_blank;
 use crate::view::{self, plain, saga, shell_word, span};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use sagastream_console::{Accepted, StartRequest};
 use sagastream_topology::Status;
 use std::time::{Duration, Instant};
@@ -40,14 +40,22 @@ pub(crate) async fn run(Args { saga, id, payload, wait, connection }: Args) -> R
     let client = connection.open()?;
     let id = id.unwrap_or_else(|| uuid::Uuid::now_v7().to_string());
     let request = StartRequest { saga_id: Some(id.clone()), saga, payload: payload.read()? };
-    // The id is in every error, so that a start whose fate is unknown can be repeated.
-    let send = async |route: &str| -> Result<Answer<Accepted>> {
-        client.post(route, &request).await.with_context(|| format!("starting {}", plain(&id)))
+    let send = async |route: &str| {
+        client.post::<Accepted>(route, &request).await.map_err(|error| match Exit::of(&error) {
+            // With the id, a start whose fate is unknown can be repeated.
+            Some(Exit::Unreachable) => error.context(format!("starting {}", plain(&id))),
+            _ => error,
+        })
     };
     let follow = format!("sagastream describe {}", shell_word(&id));
     let Some(patience) = wait else {
-        let text = |_: &_| format!("Kafka has the start of {}. To follow it:\n  {follow}\n", plain(&id));
-        return view::show(&connection, &send("/sagas").await?, text);
+        return view::show(&connection, &send("/sagas").await?, |answer| {
+            let fate = match answer.status.as_str() {
+                "accepted" => "is accepted".into(),
+                status => format!("was started before, and is {}", plain(status)),
+            };
+            format!("{} {fate}. To follow it:\n  {follow}\n", plain(&id))
+        });
     };
     let began = Instant::now();
     loop {

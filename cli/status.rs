@@ -48,10 +48,11 @@ fn attention(overview: &Overview) -> String {
         let oldest = oldest_started_at.map(|at| format!(", the oldest {}", age(at))).unwrap_or_default();
         let (saga, step, cause) =
             (shell_word(&label.saga), shell_word(step), label.cause.map_or("", Cause::name));
+        let state = shell_word(&label.state);
         item(
             *count,
-            format!("{} {}{oldest}: {what}", label.saga, label.status.name()),
-            format!("sagastream list --saga {saga} --step {step} --cause {cause}"),
+            format!("{} in {}{oldest}: {what}", label.saga, label.state),
+            format!("sagastream list --saga {saga} --state {state} --step {step} --cause {cause}"),
         );
     }
     if let Some(count @ 1..) = overview.dead_letters {

@@ -2,7 +2,7 @@
 
 use super::{Fate, Preview};
 use crate::exit::Exit;
-use crate::view::{self, Cell, Table, number};
+use crate::view::{self, Cell, Table, counted, number};
 use anyhow::Result;
 use console::Style;
 use serde_json::json;
@@ -55,7 +55,12 @@ impl<'a> Report<'a> {
                 table.row(["".into(), Cell::dim(&(ids[..ids.len().min(IDS_SHOWN)].join(", ") + more))]);
             }
         }
-        table.render("")
+        let Preview { ids, noun, .. } = self.preview;
+        if ids.is_empty() {
+            String::new()
+        } else {
+            format!("Of {}:\n{}", counted(ids.len() as u64, noun), table.render("  "))
+        }
     }
 
     pub(super) fn to_json(&self) -> String {

@@ -78,15 +78,16 @@ async fn every_saga_is_accounted_for_and_one_that_has_moved_on_is_left_alone() {
     let (code, report, _) = ended(child).await;
     assert!(began.elapsed() >= Duration::from_millis(6 * 50), "it was not paced");
     let expected = "\
-2  applied
-1  accepted, but not yet seen applied
-   slow
-1  skipped: no longer matched
-   moved
-2  refused: there is nothing to retry
-   refused-1, refused-2
-1  failed: its task is moving
-   away
+Of 7 sagas:
+  2  applied
+  1  accepted, but not yet seen applied
+     slow
+  1  skipped: no longer matched
+     moved
+  2  refused: there is nothing to retry
+     refused-1, refused-2
+  1  failed: its task is moving
+     away
 ";
     assert_eq!((code, report.as_str()), (6, expected));
     assert!(!posted.lock().unwrap().contains(&"moved".into()));
@@ -95,7 +96,7 @@ async fn every_saga_is_accounted_for_and_one_that_has_moved_on_is_left_alone() {
 #[tokio::test]
 async fn a_partial_preview_is_said_and_ends_with_its_own_code() {
     let (code, report, preview) = ended(retry_all(&["fine"], true, &[]).await.0).await;
-    assert_eq!((code, report.as_str()), (5, "1  applied\n"));
+    assert_eq!((code, report.as_str()), (5, "Of 1 saga:\n  1  applied\n"));
     assert!(
         preview.contains("partial, so more may match: it lacks task 3 (its instance is gone)"),
         "{preview}"

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bulk;
+mod doctor;
 mod files;
 mod help;
 mod init;
