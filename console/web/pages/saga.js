@@ -23,7 +23,7 @@ import {
 import { payload } from "../lib/payload.js";
 import { showTimeline } from "../lib/timeline.js";
 
-/** @typedef {{action: string, step?: string, event?: string}} Offer */
+/** @typedef {{action: string, step?: string, event?: string, undoes?: boolean}} Offer */
 /**
  * What this page reads of a saga, besides what the diagram and the timeline do.
  * @typedef {object} Saga
@@ -37,6 +37,7 @@ import { showTimeline } from "../lib/timeline.js";
  * @property {?string} expiresAt
  * @property {string} [traceId]
  * @property {Offer[]} actions
+ * @property {{step: string}[]} [incidents]
  */
 
 const id = idInPath();
@@ -47,9 +48,11 @@ const signed = ({ author, reason }) => `${reason} (${author})`;
 
 /** How each offer is put to a person, and what is posted. @type {Record<string, (offer: Offer) => object>} */
 const ACTIONS = {
-  retry: ({ step }) => ({
-    verb: step ? `Retry ${step}` : "Retry",
-    effect: "Tries again at once, with a fresh count of attempts. Remove the cause first.",
+  retry: ({ step, undoes }) => ({
+    verb: undoes ? `Undo ${step}` : step ? `Retry ${step}` : "Retry",
+    effect: undoes
+      ? "Has the participant undo what the abandoned saga left standing."
+      : "Sends again what is unanswered, or repeats a step that was refused. Remove the cause first.",
     post: ({ author, reason }) => post(`${path}/retry`, { author, reason, step }),
   }),
   resolve: ({ step }) => ({
@@ -94,8 +97,12 @@ byId("actions").addEventListener("click", ({ target }) => {
   confirmAction({ ...action, title: action.verb, send });
 });
 
-/** @param {Offer[]} offers */
-function buttons(offers) {
+/** @param {Saga} saga */
+function buttons({ actions, incidents = [], label }) {
+  // A retry of a step that abandoning has left standing is its undo.
+  const isLeftStanding = (step) =>
+    label?.cause === "left_standing" && incidents.some((open) => open.step === step);
+  const offers = actions.map((offer) => ({ ...offer, undoes: isLeftStanding(offer.step) }));
   return Object.keys(ACTIONS).flatMap((action) =>
     offers
       .filter((offer) => offer.action === action)
@@ -157,7 +164,7 @@ function draw(saga) {
   );
   show("letters-note", lettersNote(saga.letters));
   show("status", statusBadge(saga.status));
-  show("actions", buttons(saga.actions));
+  show("actions", buttons(saga));
   const known = facts({
     Saga: saga.saga && link(address("/sagas", { saga: saga.saga }), saga.saga),
     State: code(saga.state),
@@ -173,4 +180,6 @@ function draw(saga) {
 
 setTitle(id);
 show("saga-id", id);
+byId("similar").href = address("/sagas", { prefix: id });
+byId("its-letters").href = address("/dead-letters", { sagaId: id, status: "all" });
 const refresh = live(load, draw, 1000);
