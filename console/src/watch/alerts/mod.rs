@@ -23,7 +23,9 @@ use sagastream_proto::{Timestamp, topics};
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
-const POLL: Duration = Duration::from_secs(1);
+/// Between rounds, while something is unsent and while nothing is.
+const BUSY_POLL: Duration = Duration::from_secs(1);
+const IDLE_POLL: Duration = Duration::from_secs(3);
 
 /// How long one round may read, when there is a backlog.
 const CATCH_UP: Duration = Duration::from_secs(2);
@@ -60,9 +62,10 @@ impl Notifier {
     /// Runs until the processor stops.
     pub(super) async fn run(self) {
         let rounds = async {
-            let mut progress = None;
+            let mut progress: Option<Progress> = None;
             loop {
-                tokio::time::sleep(POLL).await;
+                let is_idle = progress.as_ref().is_none_or(|progress| progress.unsent.total == 0);
+                tokio::time::sleep(if is_idle { IDLE_POLL } else { BUSY_POLL }).await;
                 progress = if self.is_on_duty() { self.round(progress).await } else { None };
             }
         };
@@ -129,22 +132,23 @@ impl Notifier {
 
     fn read_on(&self, line: &mut Line, progress: &mut Progress) -> Result<(), Unanswered> {
         let (owners, console) = (letter_owners(&self.processor), &self.webhook.console_url);
-        let topics = owners.iter().map(|owner| topics::dead_letters(owner));
-        let topics: Vec<_> = [topics::alerts(self.app())].into_iter().chain(topics).collect();
-        let (spans, deadline) = (line.spans(&topics)?, Instant::now() + CATCH_UP);
+        let (alerts, deadline) = (topics::alerts(self.app()), Instant::now() + CATCH_UP);
         let Progress { offsets, pace, unsent, .. } = progress;
         let mut add = |one: Group| {
             pace.note(&one.subject, Timestamp::now());
             unsent.add(one);
         };
-        offsets.follow(line, &topics[0], &spans[0], deadline, |_, record| {
+        // Asked apart, so that trouble with a participant's topic holds up no saga's alert.
+        let spans = line.spans(std::slice::from_ref(&alerts))?.concat();
+        offsets.follow(line, &alerts, &spans, deadline, |_, record| {
             match serde_json::from_slice(record.value.unwrap_or_default()) {
                 Ok(alert) => add(Group::of_alert(alert, console)),
                 Err(error) => tracing::warn!(%error, record.offset, "a record among the alerts is not one"),
             }
         })?;
-        for ((owner, topic), spans) in owners.iter().zip(&topics[1..]).zip(&spans[1..]) {
-            offsets.follow(line, topic, spans, deadline, |partition, record| {
+        let topics: Vec<_> = owners.iter().map(|owner| topics::dead_letters(owner)).collect();
+        for ((owner, topic), spans) in owners.iter().zip(&topics).zip(line.spans(&topics)?) {
+            offsets.follow(line, topic, &spans, deadline, |partition, record| {
                 let id = LetterId { owner: owner.clone(), partition, offset: record.offset };
                 add(Group::of_letter(id, Opened::read(record), console));
             })?;
