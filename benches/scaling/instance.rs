@@ -39,8 +39,8 @@ impl Instance {
         Ok(Some(count.context("/metrics has no count of running tasks")?.parse()?))
     }
 
-    pub(crate) async fn saga(&self, saga_id: &str) -> Result<serde_json::Value> {
-        Ok(self.get(&format!("/api/v1/sagas/{saga_id}")).await?.json().await?)
+    pub(crate) async fn api(&self, path: &str) -> Result<serde_json::Value> {
+        Ok(self.get(&format!("/api/v1/{path}")).await?.json().await?)
     }
 
     /// By SIGTERM. Fails unless the instance ends well.

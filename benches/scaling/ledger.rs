@@ -43,11 +43,23 @@ pub(crate) struct Window {
     pub pauses: [Duration; TASKS as usize],
     /// Orders that were undone because their reservation timed out, though every command is answered at once.
     pub cancelled: u64,
+    waits: u32,
+    waited: Duration,
 }
 
 impl Window {
     pub(crate) fn open() -> Self {
-        Self { since: Instant::now(), pauses: Default::default(), cancelled: 0 }
+        Self {
+            since: Instant::now(),
+            pauses: Default::default(),
+            cancelled: 0,
+            waits: 0,
+            waited: Duration::ZERO,
+        }
+    }
+
+    pub(crate) fn mean_wait(&self) -> Duration {
+        self.waited / self.waits.max(1)
     }
 }
 
@@ -124,7 +136,9 @@ impl Ledger {
         ensure!(payload == part, "{kind} for {saga_id} carries {payload}, not {part}");
 
         let pause = &mut self.window.pauses[partition_for(saga_id.as_bytes(), TASKS) as usize];
-        *pause = (*pause).max(now - saga.last_input.max(self.window.since));
+        let wait = now - saga.last_input.max(self.window.since);
+        *pause = (*pause).max(wait);
+        (self.window.waits, self.window.waited) = (self.window.waits + 1, self.window.waited + wait);
         (saga.stage, saga.last_input) = (stage, now);
         self.ended += u64::from(matches!(stage, Stage::Ended(_)));
         Ok(stage.reply(order, output))

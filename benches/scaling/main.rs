@@ -1,5 +1,5 @@
-//! Several instances of the processor: throughput as they are added, pauses as they come and go, and a cold
-//! restore. The broker, the instances and the load all share this machine.
+//! Several instances of the processor: throughput as they are added, queries, pauses as they come and go,
+//! and a cold restore. The broker, the instances and the load all share this machine.
 
 mod driver;
 mod group;
@@ -8,6 +8,7 @@ mod instance;
 mod ledger;
 mod order;
 mod pauses;
+mod queries;
 mod restore;
 mod rig;
 
@@ -57,6 +58,7 @@ async fn main() -> Result<()> {
 
 async fn measure(rig: &mut Rig, args: &Args) -> Result<()> {
     growth::measure(rig, args.sagas, args.in_flight).await?;
+    queries::measure(rig, args.rate).await?;
     pauses::measure(rig, args.rate).await?;
     restore::measure(rig).await
 }

@@ -32,7 +32,7 @@ pub(crate) async fn measure(rig: &mut Rig) -> Result<()> {
     for order in (0..stored).rev().step_by(step as usize).map(Order) {
         let saga_id = order.saga_id();
         let ended_as = rig.driver.play().ledger.final_state(order).context("a saga has not ended")?;
-        let saga = rig.instances[0].saga(&saga_id).await?;
+        let saga = rig.instances[0].api(&format!("sagas/{saga_id}")).await?;
         ensure!(saga["state"] == ended_as, "{saga_id} ended as {ended_as}, and was restored as {saga}");
     }
 

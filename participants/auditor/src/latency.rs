@@ -8,7 +8,7 @@ use std::time::Duration;
 pub struct Latencies(Vec<Duration>);
 
 impl Latencies {
-    pub(crate) fn new(mut samples: Vec<Duration>) -> Self {
+    pub fn new(mut samples: Vec<Duration>) -> Self {
         samples.sort_unstable();
         Self(samples)
     }
