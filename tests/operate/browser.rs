@@ -14,10 +14,18 @@ use serde_json::json;
 
 const NO_ERRORS: [String; 0] = [];
 
-/// Fills in the open dialog by keyboard, and closes it once it shows that the action is done.
-async fn confirm(browser: &Browser, reason: &str) -> Result<()> {
-    browser.press(&format!("on-call{TAB}{reason}{ENTER}")).await?;
-    let answer = browser.reads("dialog .notice:not([data-tone=busy])", "").await?;
+/// A number that JavaScript would round.
+const AMOUNT: &str = "12345678901234567890.10";
+
+/// Types the rest of the open dialog, sends it, and gives the answer that it shows.
+async fn submit(browser: &Browser, keys: &str) -> Result<String> {
+    browser.press(&format!("{keys}{ENTER}")).await?;
+    browser.reads("dialog .notice:not([data-tone=busy])", "").await
+}
+
+/// Like [`submit`], for an action that must be accepted. It closes the dialog.
+async fn confirm(browser: &Browser, keys: &str) -> Result<()> {
+    let answer = submit(browser, keys).await?;
     // On a slow machine the server may answer before it has seen the action applied.
     assert!(answer.starts_with("Done.") || answer.starts_with("Sent,"), "{answer}");
     browser.press(ESCAPE).await
@@ -56,7 +64,7 @@ async fn an_operator_finds_a_stuck_order_from_the_overview_reads_why_and_retries
 
     browser.click("#entry-1 summary", "").await?;
     browser.click("#actions button", "Retry").await?;
-    confirm(&browser, "payment is on its way back").await?;
+    confirm(&browser, &format!("on-call{TAB}payment is on its way back")).await?;
     browser.reads("#timeline", "on-call retried the saga (payment is on its way back)").await?;
 
     // The page follows the saga to its end, and leaves the focus and what is open alone.
@@ -73,7 +81,6 @@ async fn an_operator_finds_a_stuck_order_from_the_overview_reads_why_and_retries
 #[tokio::test]
 async fn a_dead_letter_is_replayed_and_every_page_shows_markup_as_text() -> Result<()> {
     const ID: &str = "<img src=x>/&amp; ?#%注";
-    const AMOUNT: &str = "12345678901234567890.10";
     let app = App::start(&patient_saga(&[]), 1, &[]).await?;
     let browser = Browser::start(&app.api.url).await?;
     let empty_pages = [
@@ -133,7 +140,7 @@ async fn a_dead_letter_is_replayed_and_every_page_shows_markup_as_text() -> Resu
     browser.reads("#explanation", "never started").await?;
     shows_as_text("#message").await?;
     browser.click("#actions button", "Replay").await?;
-    confirm(&browser, "it has started now").await?;
+    confirm(&browser, &format!("on-call{TAB}it has started now")).await?;
     browser.reads("#explanation", "Replayed by on-call").await?;
     browser.click("#facts a", ID).await?;
     browser.reads("#timeline", "<b>me</b> abandoned the saga (too early)").await?;
@@ -143,6 +150,53 @@ async fn a_dead_letter_is_replayed_and_every_page_shows_markup_as_text() -> Resu
     // A page says so when what it shows is out of date.
     drop(app);
     browser.reads("#trouble", "The instance does not answer").await?;
+    assert_eq!(browser.errors().await?, NO_ERRORS);
+    Ok(())
+}
+
+#[tokio::test]
+async fn each_action_reaches_the_saga_and_a_refusal_is_shown_with_its_cause() -> Result<()> {
+    let approval = r#"saga = "order"
+        [[step]]
+        name = "approve"
+        state = "AWAITING_APPROVAL"
+        wait = { event = "Approved", timeout = "1d" }"#;
+    let app = App::start(&patient_saga(&[(r#"saga = "order""#, approval)]), 1, &[]).await?;
+    for id in ["first", "second"] {
+        app.start_order(id).await?;
+    }
+    let browser = Browser::start(&app.api.url).await?;
+    browser.open("/sagas?order=oldest&limit=1").await?;
+    browser.reads("#paging", "1 of 2 sagas").await?;
+    browser.click("#paging a", "Next page").await?;
+    browser.click("#sagas a", "second").await?;
+
+    browser.click("#actions button", "Send Approved").await?;
+    let refusal = submit(&browser, &format!("{{{TAB}on-call{TAB}by phone")).await?;
+    assert!(refusal.starts_with("Refused: the payload is not JSON"), "{refusal}");
+    browser.click("dialog textarea", "").await?;
+    confirm(&browser, &format!("}}{TAB}{TAB}")).await?;
+    browser.reads("#timeline", "Approved came").await?;
+
+    // From here on, the dialogs remember the name.
+    browser.click("#actions button", "Resolve reserve").await?;
+    confirm(&browser, &format!(" {TAB}{{\"held\":{AMOUNT}}}{TAB}{TAB}counted the shelf")).await?;
+    browser.reads("#timeline", "on-call resolved reserve as applied (counted the shelf)").await?;
+    browser.click("#actions button", "Abandon").await?;
+    confirm(&browser, "payment is gone").await?;
+    browser.reads("#status", "Abandoned").await?;
+    browser.click("#actions button", "Undo reserve").await?;
+    confirm(&browser, "put it back").await?;
+    app.command("inventory", "second", "ReleaseStock").await?;
+
+    // Someone else ends the saga while the dialog is open.
+    browser.press(&format!("/first{ENTER}")).await?;
+    browser.reads("h1", "first").await?;
+    browser.click("#actions button", "Cancel saga").await?;
+    app.api.post("/sagas/first/abandon", json!({"author": "another", "reason": "sooner"})).await?;
+    browser.reads("#status", "Abandoned").await?;
+    let refusal = submit(&browser, "no longer wanted").await?;
+    assert!(refusal.starts_with("Refused:") && refusal.contains("abandoned"), "{refusal}");
     assert_eq!(browser.errors().await?, NO_ERRORS);
     Ok(())
 }

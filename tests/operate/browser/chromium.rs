@@ -1,7 +1,8 @@
 //! Headless Chromium, driven over WebDriver's HTTP protocol.
 
 use anyhow::{Context, Result, ensure};
-use reqwest::Method;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::{Pid, geteuid, getpgid};
 use sagastream_stack::{DataFolder, PATIENCE, Port, Process, wait_for};
 use serde_json::{Value, json};
 use std::process::Command;
@@ -22,12 +23,23 @@ const FLAGS: [&str; 8] = [
     "--disable-sync",
 ];
 
-/// A browser on one console. It ends with this value, since it is in its driver's process group.
+/// A browser on one console. It ends with this value.
 pub(super) struct Browser {
     client: reqwest::Client,
     session: String,
     console: String,
-    _driver: (Process, Port),
+    driver: Process,
+    _port: Port,
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        // Chromium would outlive its driver. The two have a process group to themselves.
+        let driver = self.driver.id().map(|id| Pid::from_raw(id.cast_signed()));
+        if let Some(Ok(group)) = driver.map(|driver| getpgid(Some(driver))) {
+            let _ = killpg(group, Signal::SIGKILL);
+        }
+    }
 }
 
 impl Browser {
@@ -45,17 +57,17 @@ impl Browser {
         flags.push(format!("--user-data-dir={}", folder.subfolder("profile")?.display()));
         flags.push("--window-size=1400,900".into());
         // Chromium will not start its sandbox as root.
-        flags.extend(nix::unistd::geteuid().is_root().then(|| "--no-sandbox".into()));
+        flags.extend(geteuid().is_root().then(|| "--no-sandbox".into()));
         let wishes = json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "ALL"}});
         let session = format!("{url}/session");
-        let mut browser = Self { client, session, console: console.into(), _driver: (driver, port) };
+        let mut browser = Self { client, session, console: console.into(), driver, _port: port };
         let made = browser.post("", json!({"capabilities": {"alwaysMatch": wishes}})).await?;
         browser.session += &format!("/{}", made["sessionId"].as_str().context("a session's id")?);
         Ok(browser)
     }
 
     async fn post(&self, path: &str, body: Value) -> Result<Value> {
-        let answer = self.client.request(Method::POST, format!("{}{path}", self.session)).json(&body);
+        let answer = self.client.post(format!("{}{path}", self.session)).json(&body);
         let answer = answer.send().await?;
         let (status, value) = (answer.status(), answer.json::<Value>().await?["value"].take());
         ensure!(status.is_success(), "WebDriver's {path} gave {status}: {}", value["message"]);
