@@ -97,9 +97,13 @@ impl Narrator<'_> {
                      check that {participant} reads only committed commands"
                 ),
                 Incident::LeftStanding => format!(
-                    "{command} {} applied at {participant}: have it undone by a retry of this step, \
-                     or resolve the step as applied to accept it, or as not applied once it is undone by hand",
-                    if progress.phase == Phase::Applied { "is" } else { "may be" }
+                    "{command} {} applied at {participant}: {}\
+                     resolve the step as applied to accept it, or as not applied once it is undone by hand",
+                    if progress.phase == Phase::Applied { "is" } else { "may be" },
+                    self.definition
+                        .step(step)
+                        .undo()
+                        .map_or("", |_| "have it undone by a retry of this step, or ")
                 ),
             }
         });
