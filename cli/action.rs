@@ -78,9 +78,12 @@ pub(crate) async fn act_on_one(to: &Connection, id: &str, action: &str, body: &i
         return view::show(to, &answer, |_| format!("Applied. {}", saga::explanation(&detail)));
     }
     let (id, word) = (plain(id), shell_word(id));
-    let text = format!(
-        "Kafka has it, but {id} was not yet seen to take it. To follow it:\n  sagastream history {word}\n"
-    );
+    let news = if answer.value.status == "accepted" {
+        format!("Kafka has it, but {id} was not yet seen to take it")
+    } else {
+        format!("{id} turns back unless its point of no return, which is under way, is applied")
+    };
+    let text = format!("{news}. To follow it:\n  sagastream history {word}\n");
     view::show(to, &answer, |_| text)?;
     Exit::Pending.silently()
 }

@@ -86,7 +86,11 @@ pub(super) async fn cancel(
 ) -> Answer {
     let cancel =
         Envelope { reason: request.reason.map(Cow::Owned), ..envelope(&id, kinds::CANCEL_SAGA, None) };
-    api.act(message(cancel, false)?).await
+    Ok(match api.apply(message(cancel, false)?).await? {
+        Some(told) if told.saga.description.reason.is_some() => Json(api.detail(told).await).into_response(),
+        // If the saga has had it and has not turned back, the pivot is in flight, and may yet be applied.
+        told => accepted(id, told.map(|told| told.saga.description.status)),
+    })
 }
 
 pub(super) async fn event(
@@ -152,32 +156,37 @@ impl Api {
 
     async fn act(&self, message: Message) -> Answer {
         let id = message.saga_id.clone();
-        let rehearsed = self.owners.ask(&id, &Rehearse(message.clone())).await;
-        let told =
-            match rehearsed.map_err(|cause| Failure::unavailable(format!("nothing was done: {cause}")))?? {
-                Some(repeated) => Some(repeated),
-                None => {
-                    self.write(&message, None).await?;
-                    self.follow(message, ACTION_PATIENCE).await?
-                }
-            };
-        Ok(match told {
+        Ok(match self.apply(message).await? {
             Some(told) => Json(self.detail(told).await).into_response(),
             None => accepted(id, None),
         })
     }
 
+    /// The saga once it has had the message. `None` if that was not seen.
+    async fn apply(&self, message: Message) -> Result<Option<Told>, Failure> {
+        let rehearsed = self.owners.ask(&message.saga_id, &Rehearse(message.clone())).await;
+        let repeated =
+            rehearsed.map_err(|cause| Failure::unavailable(format!("nothing was done: {cause}")))??;
+        if repeated.is_some() {
+            return Ok(repeated);
+        }
+        self.write(&message, None).await?;
+        self.follow(message, ACTION_PATIENCE).await
+    }
+
     async fn write(&self, message: &Message, traceparent: Option<String>) -> Result<(), Failure> {
         let topic = if message.is_operation { topics::operations } else { topics::requests };
-        let topic = topic(&self.processor.settings().app);
-        self.writer.write(&topic, &message.saga_id, message.record.get(), traceparent).await.map_err(
-            |cause| {
-                Failure::unavailable(format!(
-                    "Kafka has not confirmed the message to {topic} ({cause}). It may yet take effect: \
-                 look at the saga, or repeat a start with the same sagaId, which is harmless"
-                ))
-            },
-        )
+        let (topic, id) = (topic(&self.processor.settings().app), &message.saga_id);
+        self.writer.write(&topic, id, message.record.get(), traceparent).await.map_err(|cause| {
+            let remedy = if message.is_start {
+                format!("repeat the start with the sagaId {id:?}, which is harmless")
+            } else {
+                "look at the saga".into()
+            };
+            Failure::unavailable(format!(
+                "Kafka has not confirmed the message to {topic} ({cause}). It may yet take effect: {remedy}"
+            ))
+        })
     }
 
     /// The saga once the message is applied, and after a start once it is at rest or the time is up. `None` if

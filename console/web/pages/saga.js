@@ -90,6 +90,8 @@ byId("actions").addEventListener("click", ({ target }) => {
   const action = ACTIONS[offer.action](offer);
   const send = async (values) => {
     const { status, answer } = await action.post(values).finally(refresh);
+    if (status === 202 && answer.status !== "accepted")
+      return notice("warn", "Not decided yet.", "The saga turns back unless the step under way is applied.");
     if (status === 202)
       return notice("warn", "Sent, but not yet seen applied.", "The timeline will show it.");
     return notice("good", "Done.", prose(answer.explanation[0]));

@@ -34,6 +34,22 @@ async fn exit_codes_tell_how_a_start_has_ended() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_cancel_that_the_pivot_in_flight_can_still_refuse_is_reported_as_pending() -> Result<()> {
+    let app = App::start(&patient_saga(&[]), 1, &[]).await?;
+    let cli = Cli(&app.api.url);
+    for id in ["one", "many"] {
+        app.start_order(id).await?;
+        app.answer("inventory", id, "ReserveStock", "StockReserved").await?;
+    }
+    cli.until("count --state STOCK_RESERVED", "2 sagas").await?;
+    assert_says(&cli.expect(9, "cancel one").await?, &["one turns back unless"]);
+    assert_says(&cli.expect(9, "cancel --prefix many --reason late --yes").await?, &["1 accepted"]);
+    app.answer("payment", "one", "ChargePayment", "PaymentCaptured").await?;
+    cli.until("describe one", "one is completed").await?;
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_payload_and_an_id_arrive_as_given_and_are_shown_as_text() -> Result<()> {
     let saga = patient_saga(&[]).replace("[outcome]", APPROVAL);
     let app = App::start(&saga, 1, &[]).await?;
