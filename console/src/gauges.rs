@@ -1,7 +1,7 @@
 //! The metrics that are read from the index at each scrape. They cover the instance's running tasks.
 
 use prometheus::{GaugeVec, IntGauge, Opts, Registry};
-use sagastream_processor::{Filter, Group, Processor, Sagas};
+use sagastream_processor::{Filter, Group, Processor, Sagas, TaskPhase};
 use sagastream_proto::Timestamp;
 use sagastream_topology::{Label, Standing};
 use sagastream_transport::telemetry::{register, render_metrics, with_causes};
@@ -21,7 +21,11 @@ pub(crate) async fn render(processor: &Processor<Sagas>) -> String {
         Ok(found) => add_sagas(&registry, &processor.machine(), &found.items),
         Err(error) => tracing::warn!(error = with_causes(&error), "cannot count the sagas"),
     }
-    if let Ok(lags) = lags {
+    // A sum that lacks a task would pass for a smaller lag.
+    let mut running = processor.tasks().into_iter().filter(|report| report.phase == TaskPhase::Running);
+    if let Ok(lags) = lags
+        && running.all(|report| lags.iter().any(|&(task, _)| task == report.task))
+    {
         let help = "Offsets of the running tasks' inputs that are not committed yet";
         register(&registry, IntGauge::new("input_lag", help)).set(lags.iter().map(|&(_, lag)| lag).sum());
     }

@@ -77,4 +77,6 @@ pub struct Logged<'a> {
     pub key: &'a [u8],
     /// A tombstone has none.
     pub value: Option<&'a [u8]>,
+    /// As they are on the wire. Few readers want them.
+    pub(crate) headers: &'a [u8],
 }

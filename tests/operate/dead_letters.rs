@@ -9,7 +9,9 @@ use rdkafka::producer::{FutureProducer, FutureRecord};
 use reqwest::{Method, StatusCode};
 use sagastream_proto::{Encoding, Timestamp};
 use sagastream_stack::{PATIENCE, Role};
-use sagastream_transport::{Attempt, DeadLetter, KafkaSettings, Origin, Topic, encoding_of, ensure_topics};
+use sagastream_transport::{
+    Attempt, DeadLetter, KafkaSettings, Origin, Topic, encoding_of, ensure_topics, trace_of,
+};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
@@ -110,12 +112,13 @@ async fn a_letter_of_the_processor_is_replayed_or_discarded_once_and_every_insta
 }
 
 #[tokio::test]
-async fn a_participant_gets_its_letter_again_with_the_same_bytes_key_and_encoding() -> Result<()> {
+async fn a_participant_gets_its_letter_again_with_the_same_bytes_key_encoding_and_trace() -> Result<()> {
     let it = Fixture::start().await?;
     let (api, plan) = (Api::new(it.shop.url(Role::Processor))?, it.shop.plan());
-    let (topic, protobuf) =
-        (format!("{}inventory.commands", plan.prefix), [("content-type", "application/x-protobuf")]);
-    let origin = produce(&plan.brokers, &topic, [("a key", b"\xff\xff".to_vec())], &protobuf).await?;
+    let trace = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+    let topic = format!("{}inventory.commands", plan.prefix);
+    let headers = [("content-type", "application/x-protobuf"), ("traceparent", trace)];
+    let origin = produce(&plan.brokers, &topic, [("a key", b"\xff\xff".to_vec())], &headers).await?;
     let first = only_open(&api).await?;
     let shown = api.get(&first).await?;
     assert_eq!(
@@ -133,6 +136,7 @@ async fn a_participant_gets_its_letter_again_with_the_same_bytes_key_and_encodin
         sent,
         [(Some(&b"a key"[..]), Some(&b"\xff\xff"[..]), Encoding::Protobuf, origin.partition); 2]
     );
+    assert_eq!(trace_of(&records[1]).map(|it| it.to_string()).as_deref(), Some(trace));
     assert_eq!(handle(&api, &second, "discard").await?.1["status"], "discarded");
     assert_eq!(api.get("/dead-letters").await?["total"], 0);
     Ok(())
@@ -172,6 +176,34 @@ async fn a_cut_letter_is_read_from_its_origin_and_one_that_cannot_be_replayed_sa
     let records = app.topics.records("payment.commands")?;
     let sent: Vec<_> = records.iter().map(|it| (it.key().unwrap(), it.payload().unwrap().len())).collect();
     assert_eq!(sent, [(&b"large"[..], 700_000), (b"large", 700_000), (b"small", 2)]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_participants_letter_cannot_publish_an_outcome_or_an_alert_that_it_made_up() -> Result<()> {
+    let app = App::start(&patient_saga(&[]), 1, &[]).await?;
+    let brokers = app.servers.kafka.brokers();
+    let write = async |topic: String| produce(&brokers, &topic, [("a", b"true".to_vec())], &[]).await;
+    let outcome = write(format!("{}order.events", app.prefix)).await?;
+    let command = write(format!("{}payment.commands", app.prefix)).await?;
+    let alert = Origin { topic: format!("{}.alerts", app.name), partition: 0, offset: 0 };
+    for (origin, value, answer) in [
+        (outcome.clone(), "false", "holds another message"),
+        (command, "false", "holds another message"),
+        (Origin { offset: 99, ..outcome.clone() }, "false", "nothing shows that"),
+        (alert, "false", "nothing shows that"),
+        (outcome, "true", "replayed"),
+    ] {
+        let letters = [("k", letter(origin, "a", value.as_bytes()))];
+        produce(&brokers, &format!("{}payment.dlt", app.prefix), letters, &[]).await?;
+        let path = only_open(&app.api).await?;
+        let (_, body) = handle(&app.api, &path, "replay").await?;
+        let said = body.get("status").unwrap_or(&body["error"]);
+        assert!(said.as_str().unwrap().contains(answer), "{body}");
+        handle(&app.api, &path, "discard").await?;
+    }
+    let outcomes = app.topics.records("order.events")?;
+    assert_eq!(Vec::from_iter(outcomes.iter().map(|it| it.payload())), [Some(&b"true"[..]); 2]);
     Ok(())
 }
 

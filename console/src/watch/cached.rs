@@ -14,9 +14,6 @@ const LONGEST_FRESH: Duration = Duration::from_secs(20);
 /// For this long after, it is still given at once while a new one is sought.
 const GRACE: Duration = Duration::from_secs(4);
 
-/// With no answer at hand, askers wait until the search is this old.
-const PATIENCE: Duration = Duration::from_secs(1);
-
 pub(super) struct Cached<T>(watch::Sender<State<T>>);
 
 struct State<T> {
@@ -31,8 +28,12 @@ impl<T: Send + Sync + 'static> Cached<T> {
     }
 
     /// Runs `seek` in the background, unless the answer is fresh or is being sought. `None` if there is no recent
-    /// answer, and none comes soon.
-    pub(super) async fn get(&self, seek: impl Future<Output = T> + Send + 'static) -> Option<Arc<T>> {
+    /// answer, and none comes before the search is `patience` old.
+    pub(super) async fn get(
+        &self,
+        seek: impl Future<Output = T> + Send + 'static,
+        patience: Duration,
+    ) -> Option<Arc<T>> {
         let now = Instant::now();
         let is_first = self.0.send_if_modified(|state| {
             let is_stale = state.latest.as_ref().is_none_or(|(_, fresh_until)| *fresh_until <= now);
@@ -51,7 +52,7 @@ impl<T: Send + Sync + 'static> Cached<T> {
             latest.map(|(answer, _)| Arc::clone(answer))
         };
         let (mut changes, since) = (self.0.subscribe(), self.0.borrow().sought_since.unwrap_or(now));
-        let state = timeout_at(since + PATIENCE, changes.wait_for(|state| recent(state).is_some())).await;
+        let state = timeout_at(since + patience, changes.wait_for(|state| recent(state).is_some())).await;
         recent(&*state.ok()?.ok()?)
     }
 

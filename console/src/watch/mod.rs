@@ -20,6 +20,13 @@ use prometheus::{IntCounterVec, IntGaugeVec, Opts, Registry};
 use sagastream_processor::{Brokers, Processor, Sagas};
 use sagastream_transport::telemetry::{register, render_metrics};
 use std::sync::Arc;
+use std::time::Duration;
+
+/// How long a person waits for Kafka's figures.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Scrapes are too far apart to use one another's figures, so each waits for its own.
+const SCRAPE_PATIENCE: Duration = Duration::from_secs(5);
 
 type Instance = Arc<Processor<Sagas>>;
 
@@ -52,6 +59,10 @@ impl Watch {
 
     /// As it was a few seconds ago at most. Only the first to ask after a pause waits, and for no more than a second.
     pub async fn health(&self, participants: &[String]) -> Vec<Health> {
+        self.health_within(participants, PATIENCE).await
+    }
+
+    async fn health_within(&self, participants: &[String], patience: Duration) -> Vec<Health> {
         if participants.is_empty() {
             return Vec::new();
         }
@@ -60,7 +71,7 @@ impl Watch {
             let all = this.participants();
             this.brokers.ask(move |line| health::survey(line, &all)).await
         };
-        let known = self.health.get(survey).await.unwrap_or_default();
+        let known = self.health.get(survey, patience).await.unwrap_or_default();
         let each = participants.iter().map(|name| {
             known
                 .iter()
@@ -73,7 +84,7 @@ impl Watch {
 
     /// `None` while that is not known.
     pub async fn open_dead_letters(&self) -> Option<u64> {
-        Some(self.letters.open().await?.iter().map(|(_, count)| count).sum())
+        self.letters.open(PATIENCE).await?.into_iter().map(|(_, count)| count).sum()
     }
 
     /// `/api/v1/participants`, and all under `/api/v1/dead-letters`.
@@ -88,7 +99,10 @@ impl Watch {
     /// In Prometheus's text format. What is not known has no series.
     pub async fn metrics(&self) -> String {
         let participants = self.participants();
-        let (health, open) = tokio::join!(self.health(&participants), self.letters.open());
+        let (health, open) = tokio::join!(
+            self.health_within(&participants, SCRAPE_PATIENCE),
+            self.letters.open(SCRAPE_PATIENCE)
+        );
         let registry = Registry::new();
         register(&registry, Ok(self.posts.clone()));
         let gauge =
@@ -114,7 +128,7 @@ impl Watch {
             }
         };
         for (owner, count) in open.unwrap_or_default() {
-            set(&letters, &owner, Some(count));
+            set(&letters, &owner, count);
         }
         for health in health {
             set(&consumers, &health.participant, health.consumers.map(Into::into));

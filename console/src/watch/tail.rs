@@ -11,38 +11,59 @@ use std::time::Instant;
 pub(super) struct Tail(BTreeMap<String, Vec<i64>>);
 
 impl Tail {
-    /// Shows `visit` each committed record that is new, with its partition. False if `deadline` came first.
+    /// Shows `visit` each committed record that is new, with its partition. False if `deadline` came first. A
+    /// partition that cannot be read is an error once the others have been.
     pub(super) fn follow(
         &mut self,
         line: &mut Line,
         topic: &str,
         spans: &[Range<i64>],
-        deadline: Instant,
+        mut deadline: Instant,
         mut visit: impl FnMut(i32, Logged<'_>),
     ) -> Result<bool, Unanswered> {
+        let mut outcome = Ok(true);
+        for ((partition, span), next) in (0..).zip(spans).zip(self.places(topic, spans)) {
+            while *next < span.end {
+                let (from, began) = (*next, Instant::now());
+                if began > deadline {
+                    return outcome.and(Ok(false));
+                }
+                let read = line.read(topic, partition, from, |record| {
+                    *next = record.offset + 1;
+                    visit(partition, record);
+                });
+                match read {
+                    // The rest is behind a transaction that is still open.
+                    Ok(after) if after == from => break,
+                    Ok(after) => *next = after,
+                    Err(error) => {
+                        (outcome, deadline) = (Err(error), deadline + began.elapsed());
+                        break;
+                    }
+                }
+            }
+        }
+        outcome
+    }
+
+    pub(super) fn forget(&mut self, topic: &str) {
+        self.0.remove(topic);
+    }
+
+    /// Where to read on in each partition.
+    fn places(&mut self, topic: &str, spans: &[Range<i64>]) -> &mut [i64] {
         let places = self.0.entry(topic.into()).or_default();
-        places.resize(spans.len(), 0);
-        for ((partition, span), next) in (0..).zip(spans).zip(places) {
+        // A broker that has just started may not know of the topic for a moment.
+        if !spans.is_empty() {
+            places.resize(spans.len(), 0);
+        }
+        for (span, next) in spans.iter().zip(places.iter_mut()) {
             // Its records have expired, or the topic has been made anew.
             if !(span.start..=span.end).contains(next) {
                 *next = span.start;
             }
-            while *next < span.end {
-                if Instant::now() > deadline {
-                    return Ok(false);
-                }
-                let from = *next;
-                *next = line.read(topic, partition, from, |record| {
-                    *next = record.offset + 1;
-                    visit(partition, record);
-                })?;
-                // The rest is behind a transaction that is still open.
-                if *next == from {
-                    break;
-                }
-            }
         }
-        Ok(true)
+        places
     }
 }
 
@@ -64,4 +85,18 @@ pub(super) fn record_at<T>(
         })?;
     }
     Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn places_outlast_a_topic_that_is_unknown_for_a_moment_but_not_one_that_is_made_anew() {
+        let (mut tail, spans) = (Tail::default(), [0..9, 2..5]);
+        tail.places("alerts", &spans).copy_from_slice(&[7, 5]);
+        tail.places("alerts", &[]);
+        assert_eq!(tail.places("alerts", &spans), [7, 5]);
+        assert_eq!(tail.places("alerts", &[0..1, 0..0]), [0, 0]);
+    }
 }

@@ -84,7 +84,7 @@ impl Notifier {
         let this = self.clone();
         let read = move |line: &mut Line| {
             let mut progress = progress.or_else(|| noted(this.load(line)))?;
-            noted(this.read_on(line, &mut progress));
+            this.read_on(line, &mut progress);
             Some(progress)
         };
         let mut progress = self.brokers.ask(read).await?;
@@ -121,6 +121,11 @@ impl Notifier {
     fn load(&self, line: &mut Line) -> Result<Progress, Unanswered> {
         let (topic, mut tail, mut progress) = (topics::handled(self.app()), Tail::default(), None);
         let spans = line.spans(std::slice::from_ref(&topic))?.concat();
+        if spans.is_empty() {
+            return Err(Unanswered(format!(
+                "it does not know {topic}: if that was deleted, restart an instance"
+            )));
+        }
         let mut keep = |_, record: Logged<'_>| {
             if record.key == PROGRESS_KEY.as_bytes() {
                 progress = record.value.and_then(|value| serde_json::from_slice(value).ok());
@@ -130,30 +135,31 @@ impl Notifier {
         Ok(progress.unwrap_or_default())
     }
 
-    fn read_on(&self, line: &mut Line, progress: &mut Progress) -> Result<(), Unanswered> {
-        let (owners, console) = (letter_owners(&self.processor), &self.webhook.console_url);
-        let (alerts, deadline) = (topics::alerts(self.app()), Instant::now() + CATCH_UP);
+    /// Each topic is asked about apart and has its own time, so that trouble with one silences no other.
+    fn read_on(&self, line: &mut Line, progress: &mut Progress) {
+        let console = &self.webhook.console_url;
         let Progress { offsets, pace, unsent, .. } = progress;
         let mut add = |one: Group| {
             pace.note(&one.subject, Timestamp::now());
             unsent.add(one);
         };
-        // Asked apart, so that trouble with a participant's topic holds up no saga's alert.
-        let spans = line.spans(std::slice::from_ref(&alerts))?.concat();
-        offsets.follow(line, &alerts, &spans, deadline, |_, record| {
-            match serde_json::from_slice(record.value.unwrap_or_default()) {
-                Ok(alert) => add(Group::of_alert(alert, console)),
-                Err(error) => tracing::warn!(%error, record.offset, "a record among the alerts is not one"),
-            }
-        })?;
-        let topics: Vec<_> = owners.iter().map(|owner| topics::dead_letters(owner)).collect();
-        for ((owner, topic), spans) in owners.iter().zip(&topics).zip(line.spans(&topics)?) {
-            offsets.follow(line, topic, &spans, deadline, |partition, record| {
+        let mut follow = |topic: String, visit: &mut dyn FnMut(i32, Logged<'_>)| {
+            let spans = line.spans(std::slice::from_ref(&topic));
+            let deadline = Instant::now() + CATCH_UP;
+            noted(spans.and_then(|spans| offsets.follow(line, &topic, &spans.concat(), deadline, visit)));
+        };
+        follow(topics::alerts(self.app()), &mut |_, record| match serde_json::from_slice(
+            record.value.unwrap_or_default(),
+        ) {
+            Ok(alert) => add(Group::of_alert(alert, console)),
+            Err(error) => tracing::warn!(%error, record.offset, "a record among the alerts is not one"),
+        });
+        for owner in letter_owners(&self.processor) {
+            follow(topics::dead_letters(&owner), &mut |partition, record| {
                 let id = LetterId { owner: owner.clone(), partition, offset: record.offset };
                 add(Group::of_letter(id, Opened::read(record), console));
-            })?;
+            });
         }
-        Ok(())
     }
 
     fn app(&self) -> &str {

@@ -5,7 +5,7 @@ use super::record::{Mark, Opened};
 use crate::watch::model::{Handled, Handling, Letter, LetterId, LetterPage, LetterStatus};
 use crate::watch::tail::record_at;
 use sagastream_processor::{Line, Logged, Machine, Outgoing, Sagas, Unanswered};
-use sagastream_proto::{Timestamp, topics};
+use sagastream_proto::{Timestamp, TraceParent, topics};
 use sagastream_transport::Origin;
 use std::collections::BTreeMap;
 
@@ -39,6 +39,7 @@ pub(super) struct Desk<'a> {
 struct Source {
     key: Vec<u8>,
     value: Vec<u8>,
+    trace: Option<TraceParent>,
 }
 
 impl Desk<'_> {
@@ -46,7 +47,8 @@ impl Desk<'_> {
         if search.owner.as_ref().is_some_and(|owner| !self.owners.contains(owner)) {
             return Err(Fault::Malformed(format!("`owner` must be one of {}", self.owners.join(", "))));
         }
-        let limit = search.limit;
+        let (limit, mut unread) = (search.limit, self.index.unread().clone());
+        unread.retain(|owner, _| search.owner.as_ref().is_none_or(|wanted| wanted == owner));
         let (total, mut found) = self.index.find(&Search { limit: limit + 1, ..search });
         let has_more = found.len() > limit;
         found.truncate(limit);
@@ -58,23 +60,30 @@ impl Desk<'_> {
             found.iter().map(|((_, id), status)| (id.clone(), *status)).collect();
         let mut summaries = BTreeMap::new();
         while let Some(first) = wanted.keys().next().cloned() {
-            self.line.read(&topics::dead_letters(&first.owner), first.partition, first.offset, |record| {
+            let topic = topics::dead_letters(&first.owner);
+            let read = self.line.read(&topic, first.partition, first.offset, |record| {
                 if let Some((id, status)) =
                     wanted.remove_entry(&LetterId { offset: record.offset, ..first.clone() })
                 {
                     summaries.insert(id.clone(), Opened::read(record).summary(id, status));
                 }
-            })?;
+            });
             wanted.remove(&first);
+            if let Err(error) = read {
+                wanted.retain(|id, _| (&id.owner, id.partition) != (&first.owner, first.partition));
+                unread.insert(first.owner, error);
+            }
         }
         let dead_letters = found.iter().filter_map(|((_, id), _)| summaries.remove(id)).collect();
-        let note = match (self.is_whole, self.index.has_forgotten()) {
-            (false, _) => Some(Fault::Behind.to_string()),
-            (true, true) => {
-                Some(format!("only the newest {MAX_LETTERS} dead letters are listed and counted"))
-            }
-            (true, false) => None,
-        };
+        let unread =
+            unread.iter().map(|(owner, why)| format!("the dead letters of {owner} are out of reach: {why}"));
+        let mut gaps: Vec<_> = unread.collect();
+        if !self.is_whole {
+            gaps.push(Fault::Behind.to_string());
+        } else if self.index.has_forgotten() {
+            gaps.push(format!("only the newest {MAX_LETTERS} dead letters are listed and counted"));
+        }
+        let note = (!gaps.is_empty()).then(|| gaps.join("; "));
         Ok(LetterPage { dead_letters, total, next_cursor, partial: note.is_some(), note })
     }
 
@@ -121,11 +130,12 @@ impl Desk<'_> {
         let refused = |why: &str| Fault::Refused(format!("{why}, so it cannot be replayed: discard it"));
         let origin =
             letter.origin.as_ref().ok_or_else(|| refused("this record does not say where it came from"))?;
-        let Source { key, value } = match self.source(id, letter)? {
+        let Source { key, value, trace } = match self.source(id, letter)? {
             Some(source) => source,
-            None if self.is_known_input(&id.owner, origin) => Source {
+            None if self.is_own_input(&id.owner, &origin.topic) => Source {
                 key: letter.saga_id.clone().unwrap_or_default().into(),
                 value: letter.message.clone(),
+                trace: None,
             },
             None => {
                 return Err(refused(&format!(
@@ -135,35 +145,47 @@ impl Desk<'_> {
             }
         };
         let (topic, partition) = (origin.topic.clone(), Some(origin.partition));
-        self.line.append(&Outgoing { topic, partition, key, value, encoding: letter.encoding })?;
+        self.line.append(&Outgoing { topic, partition, key, value, encoding: letter.encoding, trace })?;
         Ok(())
     }
 
-    /// A participant writes its own letters, and must not have the processor write to any topic that it names.
-    fn is_known_input(&self, owner: &str, origin: &Origin) -> bool {
+    /// Only there is a letter taken at its word. A participant writes its own letters, and must not have the
+    /// processor write what it has made up to a topic that others believe.
+    fn is_own_input(&self, owner: &str, topic: &str) -> bool {
         if owner == self.app {
-            return self.sagas.input_topics().contains(&origin.topic);
+            return self.sagas.input_topics().iter().any(|input| input == topic);
         }
-        let is_outcome = self.sagas.machine().output_topics().contains(&origin.topic)
-            && self.owners.iter().all(|other| topics::commands(other) != origin.topic);
-        is_outcome || origin.topic == topics::commands(owner)
+        topic == topics::commands(owner)
     }
 
-    /// `None` if it is gone, and the letter has all of its value.
+    fn is_outcome(&self, topic: &str) -> bool {
+        self.sagas.machine().output_topics().iter().any(|output| output == topic)
+            && topic != topics::alerts(self.app)
+            && self.owners.iter().all(|owner| topics::commands(owner) != topic)
+    }
+
+    /// `None` if it is gone or is not the owner's to read, and the letter has all of its value.
     fn source(&mut self, id: &LetterId, letter: &Opened) -> Result<Option<Source>, Fault> {
-        let Some(origin @ Origin { topic, partition, offset }) = &letter.origin else { return Ok(None) };
+        let Some(Origin { topic, partition, offset }) = &letter.origin else { return Ok(None) };
         // A participant may follow topics that no definition names, but none of the processor's own.
-        let may_read = self.is_known_input(&id.owner, origin)
-            || (id.owner != self.app && !topic.starts_with(&format!("{}.", self.app)) && !letter.truncated);
+        let is_foreign = !topic.starts_with(&format!("{}.", self.app)) && !letter.truncated;
+        let may_read = self.is_own_input(&id.owner, topic)
+            || (id.owner != self.app && (self.is_outcome(topic) || is_foreign));
         let is_same = |value: &[u8]| {
             if letter.truncated { value.starts_with(&letter.message) } else { value == letter.message }
         };
-        let read = |record: Logged<'_>| {
-            let value = Some(record.value.unwrap_or_default()).filter(|value| is_same(value))?;
-            Some(Source { key: record.key.into(), value: value.into() })
+        let read = |record: Logged<'_>| Source {
+            key: record.key.into(),
+            value: record.value.unwrap_or_default().into(),
+            trace: record.trace(),
         };
-        let source =
-            if may_read { record_at(self.line, topic, *partition, *offset, read)?.flatten() } else { None };
+        let source = if may_read { record_at(self.line, topic, *partition, *offset, read)? } else { None };
+        if source.as_ref().is_some_and(|source| !is_same(&source.value)) {
+            return Err(Fault::Refused(format!(
+                "offset {offset} of partition {partition} of {topic} holds another message than the letter says: \
+                 have its sender send it again, and discard the letter"
+            )));
+        }
         if source.is_none() && letter.truncated {
             return Err(Fault::Refused(format!(
                 "the letter has only the start of its message, and the whole is not to be had at offset {offset} of \

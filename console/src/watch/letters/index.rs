@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Beyond this many, the oldest are no longer listed or counted.
 pub(super) const MAX_LETTERS: usize = 250_000;
@@ -19,6 +19,8 @@ pub(super) struct Index {
     tail: Tail,
     /// By owner and partition.
     shelves: BTreeMap<String, BTreeMap<i32, Shelf>>,
+    /// The owners whose letters the last refresh could not all read, and why.
+    unread: BTreeMap<String, Unanswered>,
     len: usize,
     hasher: RandomState,
 }
@@ -58,31 +60,51 @@ pub(super) struct Search {
 }
 
 impl Index {
-    /// Takes in the new letters of `owners` and the new marks. False if `deadline` came first.
+    /// Takes in the new marks, and the new letters of those `owners` whose topic can be read. False if that
+    /// takes longer than `patience`.
     pub(super) fn refresh(
         &mut self,
         line: &mut Line,
         handled: &str,
         owners: &[String],
-        deadline: Instant,
+        patience: Duration,
     ) -> Result<bool, Unanswered> {
-        let topics = owners.iter().map(|owner| topics::dead_letters(owner));
-        let topics: Vec<_> = [handled.to_owned()].into_iter().chain(topics).collect();
-        let spans = line.spans(&topics)?;
+        let mut deadline = Instant::now() + patience;
+        let spans = line.spans(&[handled.into()])?.concat();
         let Self { tail, shelves, .. } = self;
-        let mut is_whole = tail.follow(line, handled, &spans[0], deadline, |_, mark| note(shelves, &mark))?;
-        for ((owner, topic), spans) in owners.iter().zip(&topics[1..]).zip(&spans[1..]) {
-            let shelves = self.shelves.entry(owner.clone()).or_default();
-            for (&partition, shelf) in shelves.iter_mut() {
-                self.len -= shelf.trim(spans.get(partition as usize).unwrap_or(&(0..0)));
+        let mut is_whole = tail.follow(line, handled, &spans, deadline, |_, mark| note(shelves, &mark))?;
+        self.unread.clear();
+        for owner in owners {
+            match self.read_on(line, owner, deadline) {
+                Ok(is_read) => is_whole &= is_read,
+                Err(why) => {
+                    self.unread.insert(owner.clone(), why);
+                    // The failure may have used up the others' time.
+                    deadline = Instant::now() + patience;
+                }
             }
-            let (mut tail, mut add) =
-                (std::mem::take(&mut self.tail), |at, it: Logged<'_>| self.add(owner, at, it));
-            let followed = tail.follow(line, topic, spans, deadline, &mut add);
-            self.tail = tail;
-            is_whole &= followed?;
         }
         Ok(is_whole)
+    }
+
+    fn read_on(&mut self, line: &mut Line, owner: &str, deadline: Instant) -> Result<bool, Unanswered> {
+        let topic = topics::dead_letters(owner);
+        let spans = line.spans(std::slice::from_ref(&topic))?.concat();
+        for (&partition, shelf) in self.shelves.entry(owner.into()).or_default() {
+            self.len -= shelf.trim(spans.get(partition as usize).unwrap_or(&(0..0)));
+        }
+        // Its shelves are empty now, so it is read from its start if it comes back.
+        if spans.is_empty() {
+            self.tail.forget(&topic);
+        }
+        let mut tail = std::mem::take(&mut self.tail);
+        let followed = tail.follow(line, &topic, &spans, deadline, |at, it| self.add(owner, at, it));
+        self.tail = tail;
+        followed
+    }
+
+    pub(super) fn unread(&self) -> &BTreeMap<String, Unanswered> {
+        &self.unread
     }
 
     fn add(&mut self, owner: &str, partition: i32, record: Logged<'_>) {
@@ -105,10 +127,12 @@ impl Index {
         self.shelves.values().flat_map(BTreeMap::values).any(|shelf| shelf.forgotten.is_some())
     }
 
-    pub(super) fn open(&self, owner: &str) -> u64 {
+    /// `None` if the owner's letters could not be read.
+    pub(super) fn open(&self, owner: &str) -> Option<u64> {
         let shelves = self.shelves.get(owner).into_iter().flat_map(BTreeMap::values);
         let statuses = shelves.flat_map(|shelf| shelf.entries.iter().map(|entry| shelf.status(entry)));
-        statuses.filter(|&status| status == LetterStatus::Open).count() as u64
+        let open = statuses.filter(|&status| status == LetterStatus::Open);
+        (!self.unread.contains_key(owner)).then(|| open.count() as u64)
     }
 
     /// Where in `<app>.handled` the mark of the letter with this id and time is.

@@ -16,7 +16,7 @@ use index::Index;
 use sagastream_processor::{Brokers, Line};
 use sagastream_proto::topics;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tokio::sync::Mutex;
 
 /// How long one request may spend on letters that the index has not seen. The next goes on from there.
@@ -26,7 +26,7 @@ const CATCH_UP: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// For each owner, how many of its letters are open. `None` where that is not known.
-type Open = Option<Vec<(String, u64)>>;
+type Open = Option<Vec<(String, Option<u64>)>>;
 
 pub(super) struct Letters {
     processor: Instance,
@@ -40,10 +40,10 @@ impl Letters {
         Arc::new(Self { processor, brokers, index: Arc::default(), open: Cached::new() })
     }
 
-    pub(super) async fn open(self: &Arc<Self>) -> Open {
+    pub(super) async fn open(self: &Arc<Self>, patience: Duration) -> Open {
         let this = Arc::clone(self);
         let count = async move { this.at_desk(|desk| Ok(count_open(desk))).await.ok().flatten() };
-        Open::clone(&*self.open.get(count).await?)
+        Open::clone(&*self.open.get(count, patience).await?)
     }
 
     /// Runs `work` on an index that is up to date. One runs at a time, so an instance handles no letter twice.
@@ -56,7 +56,7 @@ impl Letters {
         let serve = move |line: &mut Line| {
             let (app, sagas) = (&this.processor.settings().app, this.processor.machine());
             let owners = letter_owners(&this.processor);
-            let is_whole = index.refresh(line, &topics::handled(app), &owners, Instant::now() + CATCH_UP)?;
+            let is_whole = index.refresh(line, &topics::handled(app), &owners, CATCH_UP)?;
             work(&mut Desk { line, index: &index, is_whole, app, sagas: &sagas, owners: &owners })
         };
         self.brokers.ask(serve).await

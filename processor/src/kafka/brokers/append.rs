@@ -11,7 +11,9 @@ use kafka_protocol::records::{
     Compression, NO_PARTITION_LEADER_EPOCH, NO_PRODUCER_EPOCH, NO_PRODUCER_ID, NO_SEQUENCE, Record,
     RecordBatchEncoder, RecordEncodeOptions, TimestampType,
 };
-use sagastream_proto::{CONTENT_TYPE_HEADER, Encoding, Timestamp, partition_for};
+use sagastream_proto::{
+    CONTENT_TYPE_HEADER, Encoding, TRACEPARENT_HEADER, Timestamp, TraceParent, partition_for,
+};
 use std::time::Instant;
 
 const ALL_REPLICAS: i16 = -1;
@@ -25,6 +27,7 @@ pub struct Outgoing {
     pub key: Vec<u8>,
     pub value: Vec<u8>,
     pub encoding: Encoding,
+    pub trace: Option<TraceParent>,
 }
 
 impl Line {
@@ -54,7 +57,9 @@ impl Line {
 }
 
 fn encode(outgoing: &Outgoing) -> Result<Bytes, Doubt> {
-    let header = |name: &'static str| (StrBytes::from_static_str(CONTENT_TYPE_HEADER), Some(name.into()));
+    let content_type = outgoing.encoding.content_type().map(|name| (CONTENT_TYPE_HEADER, Bytes::from(name)));
+    let trace = outgoing.trace.map(|trace| (TRACEPARENT_HEADER, trace.to_string().into()));
+    let headers = content_type.into_iter().chain(trace);
     let record = Record {
         transactional: false,
         control: false,
@@ -68,7 +73,7 @@ fn encode(outgoing: &Outgoing) -> Result<Bytes, Doubt> {
         timestamp: Timestamp::now().millis().cast_signed(),
         key: (!outgoing.key.is_empty()).then(|| Bytes::copy_from_slice(&outgoing.key)),
         value: Some(Bytes::copy_from_slice(&outgoing.value)),
-        headers: outgoing.encoding.content_type().map(header).into_iter().collect(),
+        headers: headers.map(|(name, value)| (StrBytes::from_static_str(name), Some(value))).collect(),
     };
     let (mut bytes, options) =
         (Vec::new(), RecordEncodeOptions { version: 2, compression: Compression::None });

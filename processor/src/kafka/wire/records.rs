@@ -8,12 +8,13 @@ use bytes::{Buf, Bytes};
 use kafka_protocol::compression::{Decompressor, Gzip, Snappy, Zstd};
 use kafka_protocol::records::{BatchDecodeInfo, Compression, RecordBatchDecoder};
 use lz4_flex::frame::FrameDecoder;
-use sagastream_proto::Timestamp;
+use sagastream_proto::{TRACEPARENT_HEADER, Timestamp, TraceParent};
 use std::io::Read;
 
-const LENGTH_AT: usize = 8;
+pub(super) const LENGTH_AT: usize = 8;
+pub(super) const CRC_AT: usize = 17;
 const LAST_OFFSET_DELTA_AT: usize = 23;
-const RECORDS_AT: usize = 61;
+pub(super) const RECORDS_AT: usize = 61;
 
 pub(crate) struct Batch {
     pub header: BatchDecodeInfo,
@@ -68,7 +69,17 @@ fn record<'a>(rest: &mut &'a [u8], batch: &BatchDecodeInfo) -> Option<Logged<'a>
     let (time_delta, offset_delta) = (varint(&mut fields)?, varint(&mut fields)?);
     let (key, value) = (field(&mut fields)?.unwrap_or_default(), field(&mut fields)?);
     let at = Timestamp::from_millis(batch.min_timestamp.saturating_add(time_delta).try_into().unwrap_or(0));
-    Some(Logged { offset: batch.min_offset + offset_delta, at, key, value })
+    Some(Logged { offset: batch.min_offset + offset_delta, at, key, value, headers: fields })
+}
+
+impl Logged<'_> {
+    /// Its `traceparent` header.
+    pub fn trace(&self) -> Option<TraceParent> {
+        let mut rest = self.headers;
+        let count = varint(&mut rest)?;
+        let mut headers = (0..count).map_while(|_| Some((field(&mut rest)??, field(&mut rest)?)));
+        TraceParent::parse(headers.find(|(name, _)| *name == TRACEPARENT_HEADER.as_bytes())?.1?)
+    }
 }
 
 /// Bytes after their length. A length of -1 stands for null.

@@ -86,7 +86,13 @@ impl Log for Link {
         visit: Reading<'_>,
     ) -> Result<Option<Page>, Doubt> {
         let fetched = self.fetch(topic, partition, offset, |offset, record| {
-            visit(Logged { offset, at: Default::default(), key: &record.key, value: record.value.as_deref() });
+            visit(Logged {
+                offset,
+                at: Default::default(),
+                key: &record.key,
+                value: record.value.as_deref(),
+                headers: &[],
+            });
         })?;
         Ok(fetched.map(|(next_offset, stable_end)| Page { next_offset, stable_end }))
     }
