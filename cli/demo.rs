@@ -4,7 +4,7 @@ mod report;
 pub(crate) mod screen;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use sagastream_auditor::{Books, Ending, Progress, Run, Storefront, Workload, audit, run_load};
+use sagastream_auditor::{Books, Ending, Pace, Progress, Run, Storefront, Workload, audit, run_load};
 use sagastream_proto::Encoding;
 use sagastream_stack::{DataFolder, DatabaseServer, Extent, Kafka, Plan, Postgres, Role, Shop, wait_for};
 use sagastream_transport::{KafkaSettings, ensure_topics};
@@ -173,7 +173,12 @@ fn binaries() -> Result<(PathBuf, PathBuf)> {
 
 async fn place_orders(shop: &mut Shop) -> Result<Run> {
     let (access, progress, bar) = (shop.access(), Progress::default(), screen::Bar::new(ORDERS));
-    let load = shop.supervise(run_load(&access, Workload::new(1).take(ORDERS), ORDERS_A_SECOND, &progress));
+    let load = shop.supervise(run_load(
+        &access,
+        Workload::new(1).take(ORDERS),
+        Pace::Rate(ORDERS_A_SECOND),
+        &progress,
+    ));
     tokio::pin!(load);
     let run = loop {
         let outcome = tokio::time::timeout(Duration::from_millis(50), &mut load).await;

@@ -15,6 +15,7 @@
 //! # Ok(()) }
 //! ```
 
+mod cpu;
 mod database;
 mod folder;
 mod jars;
@@ -27,8 +28,10 @@ mod quorum;
 mod saga;
 mod shop;
 mod tether;
+mod trial;
 mod wait;
 
+pub use cpu::{cpu_time, own_cpu_time};
 pub use database::DatabaseServer;
 pub use folder::DataFolder;
 pub use kafka::{Kafka, Lifespan};
@@ -38,4 +41,5 @@ pub use process::Process;
 pub use proxy::{Hold, Proxy};
 pub use saga::with_prefix;
 pub use shop::{Extent, Plan, Role, Shop};
+pub use trial::{Measured, Trial};
 pub use wait::{PATIENCE, wait_for};

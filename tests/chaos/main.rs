@@ -13,7 +13,7 @@ mod system;
 use anyhow::{Result, ensure};
 use faults::Injector;
 use options::Options;
-use sagastream_auditor::{Progress, Run, Storefront, Workload, run_load};
+use sagastream_auditor::{Pace, Progress, Run, Storefront, Workload, run_load};
 use sagastream_stack::DataFolder;
 use std::cell::Cell;
 use std::fs;
@@ -74,7 +74,7 @@ async fn take_orders_under_faults(system: &System, options: &Options) -> Result<
         healed.set(true);
         Ok(())
     };
-    Ok(tokio::try_join!(run_load(&system.access, orders, options.rate, &progress), faults)?.0)
+    Ok(tokio::try_join!(run_load(&system.access, orders, Pace::Rate(options.rate), &progress), faults)?.0)
 }
 
 /// Copies the logs out of the data folder, which is about to be removed.

@@ -3,7 +3,7 @@
 use crate::fixture::{Fixture, RATE, states};
 use anyhow::Result;
 use nix::sys::signal::Signal;
-use sagastream_auditor::{Ending, Progress, Workload, run_load};
+use sagastream_auditor::{Ending, Pace, Progress, Workload, run_load};
 use sagastream_stack::{DataFolder, Kafka, Lifespan, Role, Shop, wait_for};
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -21,7 +21,7 @@ async fn killing_the_processor_and_deleting_its_state_loses_and_repeats_nothing(
 async fn kill_the_processor_under_load(while_dead: impl Fn(&Shop) -> Result<()>) -> Result<()> {
     let mut it = Fixture::start().await?;
     let (access, progress, done) = (it.shop.access(), Progress::default(), Cell::new(false));
-    let load = run_load(&access, Workload::new(1).take_while(|_| !done.get()), RATE, &progress);
+    let load = run_load(&access, Workload::new(1).take_while(|_| !done.get()), Pace::Rate(RATE), &progress);
     let kills = async {
         for hold_sagas_open in [false, true] {
             fifty_more("orders to end", || progress.ended()).await?;

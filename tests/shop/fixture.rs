@@ -3,8 +3,8 @@
 use crate::topics::Topics;
 use anyhow::{Context, Result};
 use sagastream_auditor::{
-    Accepted, Article, Audit, Books, Catalogue, Ending, Line, Order, Progress, Storefront, Workload, audit,
-    run_load,
+    Accepted, Article, Audit, Books, Catalogue, Ending, Line, Order, Pace, Progress, Storefront, Workload,
+    audit, run_load,
 };
 use sagastream_proto::{Encoding, Envelope};
 use sagastream_stack::{DataFolder, Extent, Kafka, Plan, Postgres, Role, Shop, wait_for};
@@ -108,8 +108,10 @@ impl Fixture {
     /// Places so many of the standard workload's orders, and waits for them to end.
     pub(crate) async fn run_workload(&mut self, orders: usize) -> Result<()> {
         let (access, progress) = (self.shop.access(), Progress::default());
-        let run =
-            self.shop.supervise(run_load(&access, Workload::new(1).take(orders), RATE, &progress)).await?;
+        let run = self
+            .shop
+            .supervise(run_load(&access, Workload::new(1).take(orders), Pace::Rate(RATE), &progress))
+            .await?;
         self.accepted.extend(run.accepted);
         Ok(())
     }

@@ -4,7 +4,7 @@ use crate::fixture::{Fixture, RATE};
 use anyhow::Result;
 use sagastream_auditor::Ending::{Cancelled, Confirmed, Rejected};
 use sagastream_auditor::{
-    Article, Catalogue, DECLINED_CARD, GOOD_CARD, Line, Order, Progress, Workload, connect, run_load,
+    Article, Catalogue, DECLINED_CARD, GOOD_CARD, Line, Order, Pace, Progress, Workload, connect, run_load,
 };
 use sagastream_stack::{DataFolder, Port, Role, wait_for};
 
@@ -41,8 +41,10 @@ async fn many_line_orders_on_hot_skus_neither_deadlock_nor_oversell(it: &mut Fix
     it.storefront.stock(&hot).await?;
     it.catalogue.extend(hot);
 
-    let run =
-        it.shop.supervise(run_load(&access, (0..ORDERS).map(hot_order), 400, &Progress::default())).await?;
+    let run = it
+        .shop
+        .supervise(run_load(&access, (0..ORDERS).map(hot_order), Pace::Rate(400), &Progress::default()))
+        .await?;
     it.accepted.extend(run.accepted);
     it.clean_audit().await?;
     // What a last declined order put back may have found no buyer.
@@ -63,7 +65,7 @@ async fn an_order_that_is_cancelled_under_load_is_confirmed_or_leaves_nothing(
     it: &mut Fixture,
 ) -> Result<()> {
     let (access, orders) = (it.shop.access(), Workload::new(1).cancelling(50).take(100));
-    let run = it.shop.supervise(run_load(&access, orders, RATE, &Progress::default())).await?;
+    let run = it.shop.supervise(run_load(&access, orders, Pace::Rate(RATE), &Progress::default())).await?;
     assert!(run.accepted.iter().filter(|order| order.cancel.is_some()).count() > 30);
     it.accepted.extend(run.accepted);
     it.clean_audit().await.map(drop)

@@ -90,6 +90,16 @@ impl Books {
 
     /// As [`Books::read_settled`], for a shop that has stopped short once it gets no nearer for `stall`.
     pub async fn read_settled_or_stalled(access: &Access, stall: Duration) -> Result<Self> {
+        Self::settle_or_stall(access, stall).await?;
+        Self::read(access).await
+    }
+
+    /// Only waits, as [`Books::read_settled`] does.
+    pub async fn settle(access: &Access) -> Result<()> {
+        Self::settle_or_stall(access, STALL_LIMIT).await
+    }
+
+    async fn settle_or_stall(access: &Access, stall: Duration) -> Result<()> {
         let (orders, inventory) =
             (connect(&access.orders_database).await?, connect(&access.inventory_database).await?);
         let (mut least, mut since) = (i64::MAX, Instant::now());
@@ -108,7 +118,7 @@ impl Books {
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        Self::read(access).await
+        Ok(())
     }
 
     /// Reads the books as they are. They agree only while the shop is at rest.

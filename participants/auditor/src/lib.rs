@@ -19,7 +19,7 @@ pub use audit::{Audit, audit};
 pub use books::Books;
 pub use fault::{Fault, Finding, Subject};
 pub use latency::Latencies;
-pub use load::{Progress, Run, run_load};
+pub use load::{Pace, Progress, Run, run_load};
 pub use order::{
     Accepted, Article, CURRENCY, CancelAnswer, Catalogue, DECLINED_CARD, Ending, GOOD_CARD, LATE_CARD, Line,
     Order,

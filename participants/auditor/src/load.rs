@@ -1,4 +1,4 @@
-//! An open loop: orders fall due at a steady rate, whatever the shop is doing.
+//! Placing a stream of orders, in an open loop or a closed one, and seeing each to its end.
 
 use crate::books::STALL_LIMIT;
 use crate::{Accepted, Access, Latencies, Order, Storefront, connect};
@@ -21,6 +21,15 @@ const LOOK_PAUSE: Duration = Duration::from_millis(5);
 const LOOK_PAUSE_AN_ORDER: Duration = Duration::from_micros(50);
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
+
+/// When orders fall due.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// An open loop: so many a second, whatever the shop is doing.
+    Rate(u32),
+    /// A closed loop: so many at first, and one more whenever one has ended.
+    InFlight(u32),
+}
 
 /// How far a load has come, for a future that runs beside it.
 #[derive(Debug, Default)]
@@ -49,36 +58,48 @@ pub struct Run {
     pub latencies: Latencies,
 }
 
-/// Places `orders` through `POST /orders`, `rate` of them a second, and returns once all have ended.
-/// Fails if one is refused, or if the shop stalls.
+/// Places `orders` through `POST /orders`, and returns once all have ended. Fails if one is refused, or if
+/// the shop stalls.
 pub async fn run_load(
     access: &Access,
     orders: impl Iterator<Item = Order>,
-    rate: u32,
+    pace: Pace,
     progress: &Progress,
 ) -> Result<Run> {
-    ensure!(rate > 0, "the rate must be at least one order a second");
-    let (answers, answered) = mpsc::unbounded_channel();
-    let sending = send(Storefront::new(access)?, orders, rate, answers);
-    let ((), run) = tokio::try_join!(sending, watch(&access.orders_database, answered, progress))?;
+    ensure!(!matches!(pace, Pace::Rate(0) | Pace::InFlight(0)), "the pace must be at least one order");
+    let ((answers, answered), ends) = (mpsc::unbounded_channel(), Semaphore::new(0));
+    let sending = send(Storefront::new(access)?, orders, pace, &ends, answers);
+    let ((), run) = tokio::try_join!(sending, watch(&access.orders_database, answered, &ends, progress))?;
     Ok(run)
 }
 
 /// When an order was due, and what the shop said.
 type Answer = (Instant, Result<Accepted>);
 
+/// `ends` gains a permit for each order that has ended.
 async fn send(
     storefront: Storefront,
     orders: impl Iterator<Item = Order>,
-    rate: u32,
+    pace: Pace,
+    ends: &Semaphore,
     answers: mpsc::UnboundedSender<Answer>,
 ) -> Result<()> {
     let shared = Arc::new((storefront, Semaphore::new(MAX_CONNECTIONS), answers));
     let mut requests = JoinSet::new();
     let start = Instant::now();
     for (number, order) in (0..).zip(orders) {
-        let due = start + Duration::from_secs(number) / rate;
-        sleep_until(due).await;
+        let due = match pace {
+            Pace::Rate(rate) => {
+                let due = start + Duration::from_secs(number) / rate;
+                sleep_until(due).await;
+                due
+            }
+            Pace::InFlight(orders) if number < orders.into() => start,
+            Pace::InFlight(_) => {
+                ends.acquire().await?.forget();
+                Instant::now()
+            }
+        };
         let shared = Arc::clone(&shared);
         requests.spawn(async move {
             let (storefront, connections, answers) = &*shared;
@@ -96,6 +117,7 @@ async fn send(
 async fn watch(
     database: &str,
     mut answers: mpsc::UnboundedReceiver<Answer>,
+    ends: &Semaphore,
     progress: &Progress,
 ) -> Result<Run> {
     let mut lookout = Lookout::connect(database).await?;
@@ -115,6 +137,7 @@ async fn watch(
         for row in lookout.ended(database, &ids).await? {
             last_sign_of_life = Instant::now();
             samples.extend(open.remove(&row.get(0)).map(|due| last_sign_of_life - due));
+            ends.add_permits(1);
         }
         progress.accepted.set(accepted.len());
         progress.ended.set(samples.len());

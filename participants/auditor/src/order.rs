@@ -74,6 +74,9 @@ pub struct Order {
     /// How long after its acceptance the customer cancels it.
     #[serde(skip)]
     pub cancel_after: Option<Duration>,
+    /// The customer waits for a one-time password, and enters it.
+    #[serde(skip)]
+    pub enters_password: bool,
     /// The endings that are right. There is just one, unless the order is in a race.
     #[serde(skip)]
     pub should_end: &'static [Ending],

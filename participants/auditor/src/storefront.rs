@@ -13,6 +13,9 @@ const PATIENCE: Duration = Duration::from_secs(120);
 const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(100);
 const MAX_RETRY_PAUSE: Duration = Duration::from_millis(800);
 
+/// Between looks at the simulated phone.
+const PHONE_PAUSE: Duration = Duration::from_millis(200);
+
 /// A client of one shop. Clones share their connections.
 #[derive(Clone, Debug)]
 pub struct Storefront {
@@ -43,8 +46,8 @@ impl Storefront {
         self.put(format!("{}/stock", self.inventory), stock.collect()).await
     }
 
-    /// Places an order, and cancels it if it says so. While its fate is unknown, it is sent again under
-    /// the same `Idempotency-Key`.
+    /// Places an order, and cancels it or enters its password if it says so. While its fate is unknown, it
+    /// is sent again under the same `Idempotency-Key`.
     pub async fn place(&self, order: Order) -> Result<Accepted> {
         let (url, key) = (format!("{}/orders", self.orders), uuid::Uuid::new_v4().to_string());
         let request = || self.http.post(&url).header("Idempotency-Key", &key).json(&order);
@@ -57,7 +60,28 @@ impl Storefront {
             tokio::time::sleep(pause).await;
             accepted.cancel = Some(self.cancel(order_id).await?);
         }
+        if accepted.order.enters_password {
+            self.enter_password(order_id).await?;
+        }
         Ok(accepted)
+    }
+
+    /// Waits until the simulated phone shows the order's password.
+    async fn enter_password(&self, order_id: i64) -> Result<()> {
+        let (phone, started) = (format!("{}/page/phone/{order_id}", self.orders), Instant::now());
+        let message = loop {
+            tokio::time::sleep(PHONE_PAUSE).await;
+            match insist(|| self.http.get(&phone)).await? {
+                (StatusCode::OK, message) => break serde_json::from_str::<Value>(&message)?,
+                (StatusCode::NOT_FOUND, _) if started.elapsed() < PATIENCE => {}
+                (status, body) => bail!("GET {phone} answered {status}: {body}"),
+            }
+        };
+        let url = format!("{}/orders/{order_id}/password", self.orders);
+        let entry = json!({ "password": message["password"] });
+        let (status, body) = insist(|| self.http.post(&url).json(&entry)).await?;
+        ensure!(status == StatusCode::ACCEPTED, "POST {url} answered {status}: {body}");
+        Ok(())
     }
 
     pub async fn cancel(&self, order_id: i64) -> Result<CancelAnswer> {

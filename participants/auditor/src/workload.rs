@@ -46,14 +46,19 @@ impl Workload {
             price: 10_000 + 500 * number as i64,
             supply: if number < SOLD_OUT_SKUS { 0 } else { SUPPLY },
         };
-        (0..SKUS).map(|number| (sku(number), article(number))).collect()
+        (0..SKUS).map(|number| (Self::sku(number), article(number))).collect()
+    }
+
+    /// From 0 to 999. The first ten are sold out.
+    pub fn sku(number: usize) -> String {
+        format!("SKU-{number:03}")
     }
 
     fn lines_in_stock(&mut self) -> Vec<Line> {
         let count = self.random.usize(1..=3);
         let mut lines: Vec<Line> = Vec::with_capacity(count);
         while lines.len() < count {
-            let sku = sku(self.random.usize(SOLD_OUT_SKUS..SKUS));
+            let sku = Self::sku(self.random.usize(SOLD_OUT_SKUS..SKUS));
             if lines.iter().all(|line| line.sku != sku) {
                 lines.push(Line { sku, qty: self.random.i64(1..=3) });
             }
@@ -72,7 +77,7 @@ impl Iterator for Workload {
             2 => {
                 // Only one line is short, so the audit sees whether the others were left reserved.
                 let short = self.random.usize(..items.len());
-                items[short].sku = sku(self.random.usize(..SOLD_OUT_SKUS));
+                items[short].sku = Self::sku(self.random.usize(..SOLD_OUT_SKUS));
                 (GOOD_CARD, &[Ending::Rejected])
             }
             3 => (DECLINED_CARD, &[Ending::Cancelled]),
@@ -92,10 +97,6 @@ impl Iterator for Workload {
         }
         Some(order)
     }
-}
-
-fn sku(number: usize) -> String {
-    format!("SKU-{number:03}")
 }
 
 #[cfg(test)]
