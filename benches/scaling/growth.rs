@@ -1,8 +1,8 @@
 //! Throughput with one, two and three instances, each added under full load.
 
-use crate::driver::Load;
 use crate::rig::Rig;
 use anyhow::Result;
+use sagastream_rig::Load;
 use std::time::Instant;
 
 const NAMES: [&str; 3] = ["first", "second", "third"];

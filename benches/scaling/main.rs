@@ -1,12 +1,8 @@
 //! Several instances of the processor: throughput as they are added, queries, pauses as they come and go,
 //! and a cold restore. The broker, the instances and the load all share this machine.
 
-mod driver;
 mod group;
 mod growth;
-mod instance;
-mod ledger;
-mod order;
 mod pauses;
 mod queries;
 mod restore;

@@ -1,11 +1,10 @@
 //! How long sagas wait while an instance leaves, joins, dies or freezes, under a steady load.
 
-use crate::driver::Load;
 use crate::group::Owners;
-use crate::ledger::Window;
 use crate::rig::Rig;
 use anyhow::Result;
 use nix::sys::signal::{SIGCONT, SIGSTOP};
+use sagastream_rig::{Load, Window};
 use sagastream_stack::Hold;
 use std::time::Duration;
 

@@ -1,11 +1,9 @@
 //! How long the API takes over an operator's questions, and what they cost the sagas meanwhile.
 
-use crate::driver::Load;
-use crate::ledger::Window;
-use crate::order::Order;
 use crate::rig::Rig;
 use anyhow::{Result, ensure};
 use sagastream_auditor::Latencies;
+use sagastream_rig::{Load, Order, Window};
 use std::time::{Duration, Instant};
 
 const ROUNDS: u32 = 100;

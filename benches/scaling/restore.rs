@@ -1,9 +1,8 @@
 //! How fast one instance with an empty folder rebuilds every saga from the changelog.
 
-use crate::driver::Load;
-use crate::order::Order;
 use crate::rig::Rig;
 use anyhow::{Context, Result, ensure};
+use sagastream_rig::{Load, Order};
 use std::time::Instant;
 
 /// About this many restored sagas are looked up.

@@ -1,15 +1,15 @@
 //! The broker, the instances and the driver, and waiting on them.
 
-use crate::TASKS;
-use crate::driver::{Driver, Load};
 use crate::group::{Group, Owners};
-use crate::instance::Instance;
-use crate::ledger::Ledger;
+use crate::{APP, TASKS};
 use anyhow::{Context, Result};
-use sagastream_stack::{DataFolder, Kafka, Lifespan, PATIENCE, Proxy, wait_for};
+use sagastream_rig::{Driver, Instance, Launch, Ledger, Load, Script};
+use sagastream_stack::{DataFolder, Kafka, Lifespan, Proxy, wait_for};
 use sagastream_transport::KafkaSettings;
 
-/// A long wait gives up only if not even this many sagas end in [`PATIENCE`].
+const LAUNCH: Launch = Launch::order_saga(env!("CARGO_BIN_EXE_sagastream"), APP);
+
+/// A long wait gives up only if not even this many sagas end in [`sagastream_stack::PATIENCE`].
 const PROGRESS: u64 = 10_000;
 
 pub(crate) struct Rig {
@@ -18,7 +18,6 @@ pub(crate) struct Rig {
     pub instances: Vec<Instance>,
     pub proxy: Proxy,
     group: Group,
-    http: reqwest::Client,
     kafka: Kafka,
     folder: DataFolder,
 }
@@ -36,10 +35,9 @@ impl Rig {
         let (kafka, proxy) = Kafka::start_with_proxy(&folder, Lifespan::Long).await?;
         let settings = KafkaSettings::new(kafka.brokers());
         Ok(Self {
-            driver: Driver::start(&settings).await?,
+            driver: Driver::start(&settings, Script::new(APP)).await?,
             instances: Vec::new(),
             group: Group::connect(&settings)?,
-            http: reqwest::Client::builder().no_proxy().timeout(PATIENCE).build()?,
             proxy,
             kafka,
             folder,
@@ -57,7 +55,7 @@ impl Rig {
     }
 
     fn add_with(&mut self, name: &str, brokers: &str) -> Result<()> {
-        self.instances.push(Instance::spawn(&self.folder, &self.http, name, brokers)?);
+        self.instances.push(Instance::spawn(&self.folder, LAUNCH, name, brokers)?);
         Ok(())
     }
 
