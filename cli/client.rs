@@ -3,20 +3,17 @@
 use crate::exit::{Exit, Failure};
 use crate::view::plain;
 use anyhow::{Context, Result};
-use axum::body::{Body, Bytes};
+use axum::body::Bytes;
 use axum::http::{Method, Request, Response, StatusCode, header};
-use hyper_util::client::legacy::{self, connect::HttpConnector};
-use hyper_util::rt::TokioExecutor;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
-use sagastream_console::{Accepted, ErrorBody, SagaDetail};
+use sagastream_console::{Accepted, Courier, ErrorBody, SagaDetail, Undelivered};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
 pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:7400";
-const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
 /// Well over the longest that a request asks the instance to wait.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(30);
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
@@ -35,13 +32,7 @@ pub(crate) struct Connection {
 
 pub(crate) struct Client {
     base: String,
-    transport: Transport,
-}
-
-enum Transport {
-    /// reqwest would read the system's certificates even for this, which takes longer than the request.
-    Http(Box<legacy::Client<HttpConnector, Body>>),
-    Https(reqwest::Client),
+    courier: Courier,
 }
 
 /// A successful answer.
@@ -74,17 +65,13 @@ impl Client {
     pub(crate) fn new(url: &str) -> Result<Self> {
         let url = parse_url(url)
             .map_err(|why| Exit::Usage.because(format!("--url or SAGASTREAM_URL is not usable: {why}")))?;
-        let transport = if url.scheme() == "https" {
-            let builder = reqwest::Client::builder().connect_timeout(CONNECT_PATIENCE);
-            let builder = if is_loopback(&url) { builder.no_proxy() } else { builder };
-            Transport::Https(builder.redirect(reqwest::redirect::Policy::none()).build()?)
+        let courier = if url.scheme() == "https" {
+            let builder = reqwest::Client::builder();
+            Courier::https(if is_loopback(&url) { builder.no_proxy() } else { builder })?
         } else {
-            let mut connector = HttpConnector::new();
-            connector.set_connect_timeout(Some(CONNECT_PATIENCE));
-            connector.set_nodelay(true);
-            Transport::Http(Box::new(legacy::Client::builder(TokioExecutor::new()).build(connector)))
+            Courier::http()
         };
-        Ok(Self { base: url.as_str().trim_end_matches('/').into(), transport })
+        Ok(Self { base: url.as_str().trim_end_matches('/').into(), courier })
     }
 
     pub(crate) fn url(&self) -> &str {
@@ -114,15 +101,14 @@ impl Client {
         if method == Method::POST {
             request = request.header(header::CONTENT_TYPE, "application/json");
         }
-        let exchange = tokio::time::timeout(ANSWER_PATIENCE, self.transport.exchange(request.body(body)?));
-        let answer = exchange.await.map_err(anyhow::Error::from).flatten();
+        let exchange = tokio::time::timeout(ANSWER_PATIENCE, self.courier.exchange(request.body(body)?));
+        let answer = exchange.await.map_err(anyhow::Error::from).and_then(|answer| Ok(answer?));
         let response = answer.map_err(|error| self.unreachable(&method, &error))?;
         if response.status().is_success() { Ok(response) } else { Err(self.rejected(&response)) }
     }
 
     fn unreachable(&self, method: &Method, error: &anyhow::Error) -> Failure {
-        let never_left = error.downcast_ref().is_some_and(legacy::Error::is_connect)
-            || error.downcast_ref().is_some_and(reqwest::Error::is_connect);
+        let never_left = matches!(error.downcast_ref(), Some(Undelivered::NoConnection(_)));
         let advice = match *method {
             Method::POST if !never_left => "The request may have been carried out: look before repeating it",
             _ => "Start one with `sagastream run`, or name another with --url or SAGASTREAM_URL",
@@ -159,18 +145,6 @@ impl Client {
         let date = response.headers().get(header::DATE);
         let date = date.and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
         Ok(Answer { value, json, is_pending: response.status() == StatusCode::ACCEPTED, date })
-    }
-}
-
-impl Transport {
-    async fn exchange(&self, request: Request<Vec<u8>>) -> Result<Response<Bytes>> {
-        let response = match self {
-            Self::Http(client) => client.request(request.map(Body::from)).await?.map(Body::new),
-            Self::Https(client) => Response::from(client.execute(request.try_into()?).await?).map(Body::new),
-        };
-        let (head, body) = response.into_parts();
-        let body = axum::body::to_bytes(body, usize::MAX).await.context("the answer was cut off")?;
-        Ok(Response::from_parts(head, body))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod advertise;
 mod api;
+mod courier;
 mod gauges;
 mod guard;
 mod model;
@@ -12,6 +13,7 @@ mod watch;
 mod writer;
 
 pub use advertise::{BadAdvertise, advertised_url};
+pub use courier::{Courier, Undelivered};
 pub use guard::Admission;
 pub use model::*;
 pub use watch::model::{

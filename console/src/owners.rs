@@ -1,19 +1,21 @@
 //! Putting a question to the instance that runs a task, or to those that run them all.
 
 use crate::questions::{self, APPLICATION_HEADER, Covered, Question};
-use crate::{Coverage, Instance, MissingTask};
+use crate::{Courier, Coverage, Instance, MissingTask};
+use axum::http::{Request, header};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use sagastream_processor::TaskPhase;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 /// For another instance's answer, and for Kafka to name the owners.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 const NOT_THERE: &str = "does not run it now: it is moving, being restored, or waits for Kafka";
+const UNREACHABLE: &str = "cannot be reached";
 const NO_OWNER: &str = "has no known owner: it is moving, or waits for Kafka";
 
 pub(crate) struct Owners {
@@ -22,8 +24,9 @@ pub(crate) struct Owners {
     application: String,
     /// For each task, the other instance that Kafka last named.
     known: Mutex<BTreeMap<u32, String>>,
+    http: Courier,
     /// Made at its first use, because loading the system's certificates would slow every start.
-    client: LazyLock<reqwest::Result<reqwest::Client>>,
+    https: LazyLock<reqwest::Result<Courier>>,
 }
 
 pub(crate) struct Gathered<T> {
@@ -37,13 +40,12 @@ type Unheard = BTreeMap<u32, Option<(String, String)>>;
 
 impl Owners {
     pub(crate) fn new(processor: &Instance) -> Self {
-        let client =
-            || reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build();
         Self {
             processor: Arc::clone(processor),
             application: questions::application(processor),
             known: Mutex::default(),
-            client: LazyLock::new(client),
+            http: Courier::http(),
+            https: LazyLock::new(|| Courier::https(reqwest::Client::builder().no_proxy())),
         }
     }
 
@@ -146,19 +148,21 @@ impl Owners {
         owner: &str,
         question: &Q,
     ) -> Result<Result<Q::Answer, String>, &'static str> {
-        let failed = |error: reqwest::Error| match error {
-            _ if error.is_timeout() => "does not answer in time",
-            _ if error.is_decode() => "answers in a form that this release does not know",
-            _ => "cannot be reached",
+        let courier = if owner.starts_with("https:") {
+            self.https.as_ref().map_err(|_| "cannot be asked, because TLS failed to load here")?
+        } else {
+            &self.http
         };
-        let client = self.client.as_ref().map_err(|_| "cannot be asked, because TLS failed to load here")?;
+        let body = serde_json::to_vec(question).expect("a question has a JSON form");
         let request =
-            client.post(format!("{owner}{}", Q::PATH)).json(question).timeout(PATIENCE + question.patience());
-        let answer = request.send().await.map_err(failed)?;
+            Request::post(format!("{owner}{}", Q::PATH)).header(header::CONTENT_TYPE, "application/json");
+        let exchange = courier.exchange(request.body(body).map_err(|_| UNREACHABLE)?);
+        let answer = timeout(PATIENCE + question.patience(), exchange).await;
+        let answer = answer.map_err(|_| "does not answer in time")?.map_err(|_| UNREACHABLE)?;
         if answer.headers().get(APPLICATION_HEADER).is_none_or(|named| *named != self.application) {
             return Err("is starting, or is gone: something that is not of this application answers there");
         }
-        answer.json().await.map_err(failed)
+        serde_json::from_slice(answer.body()).map_err(|_| "answers in a form that this release does not know")
     }
 
     async fn look_up(&self, tasks: impl IntoIterator<Item = u32>) {
