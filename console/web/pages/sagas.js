@@ -2,7 +2,7 @@
 
 import { get, sagaPath } from "../lib/api.js";
 import { byId, fill, show } from "../lib/dom.js";
-import { plural } from "../lib/format.js";
+import { capitalised, plural } from "../lib/format.js";
 import { bindFilters, isFiltered, offer, query, showPager } from "../lib/list.js";
 import { live } from "../lib/live.js";
 import { ago, causeTone, code, empty, setTitle, statusBadge } from "../lib/parts.js";
@@ -10,16 +10,34 @@ import { ago, causeTone, code, empty, setTitle, statusBadge } from "../lib/parts
 const PAGE = 50;
 /** The filters whose choices are whatever some saga has. */
 const LABELS = ["saga", "state", "step", "cause", "version"];
+/** A count with one of these filters scans the index, so it is kept for `SCAN_REST_MS`. */
+const SCANNING = ["prefix", "olderThan", "newerThan"];
+const SCAN_REST_MS = 60_000;
+
+let lastScan = { key: "", at: 0, counts: null };
+
+/** @param {Record<string, string>} filter */
+async function count(filter) {
+  if (!SCANNING.some((name) => filter[name])) return get("/counts", filter);
+  const key = JSON.stringify(filter);
+  if (lastScan.key === key && Date.now() - lastScan.at < SCAN_REST_MS) return lastScan.counts;
+  const counts = await get("/counts", filter);
+  lastScan = { key, at: Date.now(), counts };
+  return counts;
+}
 
 async function load() {
   const { cursor, order, limit = PAGE, ...filter } = query();
-  const everything = get("/counts");
-  const [page, matching, { groups }] = await Promise.all([
+  const [page, everything] = await Promise.all([
     get("/sagas", { ...filter, cursor, order, limit }),
-    isFiltered() ? get("/counts", filter) : everything,
-    everything,
+    get("/counts"),
   ]);
-  return { ...page, total: matching.total, groups };
+  // An only page is its own count.
+  let matching = { ...page, total: page.sagas.length };
+  if (cursor || page.nextCursor) matching = isFiltered() ? await count(filter) : everything;
+  const { partial, missing } = page.partial ? page : matching;
+  const total = Math.max(matching.total, page.sagas.length);
+  return { ...page, partial, missing, total, isShort: matching.partial, groups: everything.groups };
 }
 
 /** @param {import("../lib/api.js").Label & {sagaId: string, startedAt: string}} listed */
@@ -52,11 +70,12 @@ function nothing() {
 }
 
 /** @param {Awaited<ReturnType<typeof load>>} page */
-function draw({ sagas, total, groups, nextCursor }) {
+function draw({ sagas, total, isShort, groups, nextCursor }) {
   for (const name of LABELS) offer(byId("filters").elements[name], groups.map((group) => group[name]).sort());
   show("sagas", sagas.map(row));
   show("none", !sagas.length && nothing());
-  showPager(`${sagas.length < total ? `${sagas.length} of ` : ""}${plural(total, "saga")}`, nextCursor);
+  const all = `${isShort ? "at least " : ""}${plural(total, "saga")}`;
+  showPager(sagas.length < total ? `${sagas.length} of ${all}` : capitalised(all), nextCursor);
 }
 
 setTitle("Sagas");
