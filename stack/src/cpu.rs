@@ -10,17 +10,26 @@ const TICK: Duration = Duration::from_millis(10);
 
 /// What a process has used so far, with its children, whether they still run or not.
 pub fn cpu_time(process: u32) -> Result<Duration> {
+    Ok(stats_of_family(process)?.iter().map(|stat| stat.own + stat.of_ended_children).sum())
+}
+
+/// The ids of a process and of its children, if they still run.
+pub fn family(process: u32) -> Result<Vec<u32>> {
+    Ok(stats_of_family(process)?.iter().map(|stat| stat.id).collect())
+}
+
+fn stats_of_family(process: u32) -> Result<Vec<Stat>> {
     let all = fs::read_dir("/proc").context("measuring CPU time needs Linux's /proc")?;
     // Not every entry is a process, and a process may have ended since it was listed.
     let all = all.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
     let all = all.filter_map(|entry| Stat::read(&entry.path()));
-    let family = all.filter(|stat| stat.id == process || stat.parent == process);
-    Ok(family.map(|stat| stat.own + stat.of_ended_children).sum())
+    Ok(all.filter(|stat| stat.id == process || stat.parent == process).collect())
 }
 
-/// What this process has used so far, without its children.
+/// What this process has used so far, with only those children that it has waited for.
 pub fn own_cpu_time() -> Result<Duration> {
-    Ok(Stat::read(Path::new("/proc/self")).context("measuring CPU time needs Linux's /proc")?.own)
+    let stat = Stat::read(Path::new("/proc/self")).context("measuring CPU time needs Linux's /proc")?;
+    Ok(stat.own + stat.of_ended_children)
 }
 
 struct Stat {

@@ -31,7 +31,7 @@ mod tether;
 mod trial;
 mod wait;
 
-pub use cpu::{cpu_time, own_cpu_time};
+pub use cpu::{cpu_time, family, own_cpu_time};
 pub use database::DatabaseServer;
 pub use folder::DataFolder;
 pub use kafka::{Kafka, Lifespan};
