@@ -35,11 +35,15 @@ const PAGES: [(&str, &[Wave]); 8] = [
         "/sagas/{order}",
         &[
             &[("sagas/{order}", "ReserveStock")],
-            &[DIAGRAM, ("dead-letters?sagaId={order}&status=open&limit=1", r#""total":0"#)],
+            &[
+                DIAGRAM,
+                ("sagas/{order}/payloads", "orderId"),
+                ("dead-letters?sagaId={order}&status=open&limit=1", r#""total":0"#),
+            ],
         ],
     ),
     ("/dead-letters", &[&[("dead-letters?status=open", "{letter}")]]),
-    ("/dead-letters/{letter}", &[&[("dead-letters/{letter}", "not JSON")]]),
+    ("/dead-letters/{letter}", &[&[("dead-letters/{letter}", "StartSaga")]]),
     ("/definitions", &[&[("definitions", "{version}")], &[DIAGRAM]]),
     ("/tasks", &[&[("tasks", "running")]]),
 ];

@@ -4,8 +4,7 @@ use crate::site::{APPROVAL, Broker, Plan, Site, UNANSWERED};
 use crate::{pages, verbs};
 use anyhow::{Context, Result};
 use sagastream_auditor::Latencies;
-use sagastream_proto::{Encoding, topics};
-use sagastream_rig::{Input, Order};
+use sagastream_rig::Order;
 use std::time::Duration;
 
 pub(crate) const ROUNDS: usize = 7;
@@ -57,17 +56,13 @@ pub(crate) async fn open_saga(site: &mut Site, saga: &str) -> Result<String> {
     Ok(id)
 }
 
-/// Causes dead letters, and gives their ids.
+/// Causes dead letters by starting a saga that has no definition, and gives their ids.
 pub(crate) async fn dead_letters(site: &mut Site, count: usize) -> Result<Vec<String>> {
-    let key = format!("unreadable-{}", fastrand::u64(..));
-    let path = format!("dead-letters?sagaId={key}");
-    let unreadable = Input {
-        topic: topics::requests(&site.app),
-        key,
-        value: b"not JSON".into(),
-        encoding: Encoding::Json,
-    };
-    (0..count).try_for_each(|_| site.driver.send(&unreadable))?;
+    let (order, mut id) = (Order(fastrand::u32(..).into()), String::new());
+    for _ in 0..count {
+        id = site.start_other("undefined", order)?;
+    }
+    let path = format!("dead-letters?sagaId={id}");
     site.until_total(&path, count as u64).await?;
     let page = site.instance.api(&path).await?;
     let id = |letter: &serde_json::Value| Some(letter["id"].as_str()?.to_owned());

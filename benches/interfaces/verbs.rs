@@ -21,10 +21,10 @@ const ON_FILES: [(&str, &str); 6] = [
 ];
 
 const ON_INSTANCE: [(&str, &str); 22] = [
-    ("status", "order"),
-    ("doctor", "no live consumer"),
+    ("status", "compensated"),
+    ("doctor", "payment has"),
     ("describe {order}", "reserve"),
-    ("describe {order} --payloads", "reserve"),
+    ("describe {order} --payloads", "orderId"),
     ("history {order}", "ReserveStock"),
     ("list", "CONFIRMED"),
     ("list --state REJECTED --limit 1000", "REJECTED"),
@@ -39,8 +39,8 @@ const ON_INSTANCE: [(&str, &str); 22] = [
     ("retry {unanswered} {signature}", "SHIPPING"),
     ("resolve {unanswered} --step ship --applied {signature}", "SHIPPED"),
     ("abandon {unanswered} {signature}", "ABANDONED"),
-    ("dead-letters list", "unreadable"),
-    ("dead-letters show {letter}", "not JSON"),
+    ("dead-letters list", "undefined"),
+    ("dead-letters show {letter}", "StartSaga"),
     ("dead-letters replay {letter} {signature}", "replayed"),
     ("dead-letters discard {letter} {signature}", "discarded"),
 ];
