@@ -9,12 +9,11 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::routing::post;
 use axum::{Json, Router};
 use sagastream_stack::{DataFolder, Kafka, Port, Postgres, Process};
-use sagastream_transport::KafkaSettings;
+use sagastream_transport::{KafkaSettings, listen_on};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
-use tokio::net::TcpListener;
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/bridge/bridge.toml");
 
@@ -34,8 +33,7 @@ pub(crate) async fn time(
     postgres: &Postgres,
     seconds: u32,
 ) -> Result<()> {
-    let (tickets, listener, port) =
-        (Tickets::default(), TcpListener::bind("127.0.0.1:0").await?, Port::claim()?);
+    let (tickets, listener, port) = (Tickets::default(), listen_on("127.0.0.1:0".parse()?)?, Port::claim()?);
     let (brokers, address) = (kafka.brokers(), port.address().to_string());
     let driver =
         Driver::new(&KafkaSettings::new(&brokers), "tickets", ["OpenTicket", "TicketOpened"]).await?;

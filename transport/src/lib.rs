@@ -3,6 +3,7 @@
 mod closing;
 mod dead_letter;
 mod headers;
+mod listener;
 mod quiet;
 mod replication;
 mod settings;
@@ -14,6 +15,7 @@ mod topics;
 pub use closing::ClosedAside;
 pub use dead_letter::{Attempt, DeadLetter, Origin};
 pub use headers::{encoding_of, header, trace_of};
+pub use listener::listen_on;
 pub use quiet::{Quiet, log_client_error};
 pub use replication::TopicFacts;
 pub use settings::{KafkaSettings, MAX_RECORD_BYTES};

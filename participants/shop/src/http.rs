@@ -27,7 +27,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const STOP_GRACE: Duration = Duration::from_secs(2);
 
 pub(crate) async fn serve(routes: Router, listen: SocketAddr, stop: CancellationToken) -> anyhow::Result<()> {
-    let listener = tokio::net::TcpListener::bind(listen).await;
+    let listener = sagastream_transport::listen_on(listen);
     let listener = listener.with_context(|| format!("cannot listen on {listen}: check --listen"))?;
     tracing::info!("listening on http://{}", listener.local_addr()?);
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
