@@ -22,6 +22,10 @@ use tokio_util::sync::CancellationToken;
 const MAX_BATCH_RECORDS: usize = 1_000;
 const MAX_BATCH_BYTES: usize = 8 << 20;
 
+/// One transaction's records become readable a partition at a time. Waiting this long after the first keeps
+/// them in one batch, and their replies in one of the processor's transactions.
+const STRAGGLER_WAIT: Duration = Duration::from_millis(1);
+
 /// How often the offsets move past transaction markers, which come with no record.
 const IDLE: Duration = Duration::from_secs(1);
 
@@ -200,7 +204,11 @@ async fn next_batch(consumer: &StreamConsumer<Membership>) -> Result<Option<Vec<
     let (mut records, mut bytes) = (Vec::new(), 0);
     while records.len() < MAX_BATCH_RECORDS && bytes < MAX_BATCH_BYTES {
         let next = match records.is_empty() {
-            true => timeout(IDLE, stream.next()).await.ok(),
+            true => {
+                let first = timeout(IDLE, stream.next()).await.ok();
+                tokio::time::sleep(STRAGGLER_WAIT).await;
+                first
+            }
             false => stream.next().now_or_never(),
         };
         match next.flatten() {

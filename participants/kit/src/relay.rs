@@ -27,9 +27,9 @@ const ROWS_BETWEEN_VACUUMS: usize = 20_000;
 const LOCK: &str = "SELECT pg_advisory_xact_lock(hashtext('sagastream.outbox')), set_config('synchronous_commit', 'off', true)";
 
 const TAKE: &str = "
-    DELETE FROM sagastream.outbox WHERE id = ANY (ARRAY(
-        SELECT id FROM (
-            SELECT id, sum(octet_length(value)) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) AS bytes
+    DELETE FROM sagastream.outbox WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM (
+            SELECT ctid, sum(octet_length(value)) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) AS bytes
             FROM sagastream.outbox ORDER BY id LIMIT $1
         ) lowest WHERE bytes <= $2))
     RETURNING id, topic, key, content_type, value, traceparent";
@@ -165,8 +165,8 @@ enum More {
 
 fn connect(kafka: &KafkaSettings) -> Result<FutureProducer<Quiet>> {
     let mut config = kafka.producer();
-    // Just long enough to hand over a whole pass, so that each partition gets one request.
-    config.set("linger.ms", "1");
+    // A pass is a batch already: what is handed over while a request is being sent goes in the next.
+    config.set("linger.ms", "0");
     // A record that timed out might be written all the same, so an outage is waited out.
     config.set("message.timeout.ms", "0").set("retry.backoff.ms", "20");
     // Topics are made sure of first, so one that is missing was deleted. The default waits 30 s for it.

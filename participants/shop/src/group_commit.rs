@@ -49,6 +49,11 @@ impl<Q, A> Batches<Q, A> {
         let (requests, waiting): (Vec<_>, _) = jobs.into_iter().unzip();
         (!requests.is_empty()).then_some((requests, Waiting(waiting)))
     }
+
+    /// Whether no request is waiting.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
 }
 
 impl<A> Waiting<A> {

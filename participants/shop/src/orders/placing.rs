@@ -12,9 +12,15 @@ use sagastream_proto::shop::{Item, Order, Payment, Shipment, Stock};
 use serde::Serialize;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
+use tokio::time::{Instant, sleep_until};
 
 /// Each retry follows a key that another instance wrote first, and finds that key.
 const MAX_ATTEMPTS: usize = 5;
+
+/// While orders overlap, a batch begins at most this often. It then passes every later stage as one batch too,
+/// which saves more time than the wait costs. An order that comes alone never waits.
+const BATCH_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A basket that can't fail its batch.
 pub(super) struct Request {
@@ -48,6 +54,7 @@ impl Accepted {
 impl Desk {
     pub(super) async fn take_orders(self: Arc<Self>, mut batches: Batches<Request, Accepted>) {
         while let Some((requests, waiting)) = batches.next().await {
+            let began = Instant::now();
             let mut placed = self.place(&requests).await;
             // An outage is not retried: the commit may have happened, and an order need not have a key.
             for _ in 1..MAX_ATTEMPTS {
@@ -55,9 +62,13 @@ impl Desk {
                     placed = self.place(&requests).await;
                 }
             }
+            let orders_overlap = requests.len() > 1 || !batches.is_empty();
             match placed {
                 Ok(answers) => waiting.answer(answers),
                 Err(error) => waiting.answer(std::iter::repeat(Err(error.into()))),
+            }
+            if orders_overlap {
+                sleep_until(began + BATCH_INTERVAL).await;
             }
         }
     }
