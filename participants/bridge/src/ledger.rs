@@ -10,12 +10,20 @@ fn row_id(command: &Message) -> (&str, &str) {
     (envelope.idempotency_key.as_deref().unwrap_or_default(), envelope.app.as_deref().unwrap_or_default())
 }
 
-pub(crate) fn keep(tx: &mut Transaction, command: &Message, fields: &[u8]) {
+/// Each command, which is for another step than the rest, comes with the fields to keep.
+pub(crate) fn keep(tx: &mut Transaction, applied: &[(&Message, &[u8])]) {
     let sql = "INSERT INTO kept
-               SELECT key, app, first_sent_at_ms, $3 FROM sagastream.steps WHERE (key, app) = ($1, $2)
-               ON CONFLICT (key, app) DO UPDATE SET (first_sent_at_ms, fields) = (excluded.first_sent_at_ms, $3)";
-    let (key, app) = row_id(command);
-    tx.queue(sql, [Box::new(key.to_owned()), Box::new(app.to_owned()), Box::new(fields.to_vec())]);
+               SELECT steps.key, steps.app, first_sent_at_ms, fields
+               FROM unnest($1::text[], $2::text[], $3::bytea[]) given (key, app, fields)
+               JOIN sagastream.steps ON (steps.key, steps.app) = (given.key, given.app)
+               ON CONFLICT (key, app) DO UPDATE
+               SET (first_sent_at_ms, fields) = (excluded.first_sent_at_ms, excluded.fields)";
+    let rows = applied.iter().map(|(command, fields)| {
+        let (key, app) = row_id(command);
+        (key.to_owned(), app.to_owned(), fields.to_vec())
+    });
+    let (keys, apps, fields): (Vec<_>, Vec<_>, Vec<_>) = rows.collect();
+    tx.queue(sql, [Box::new(keys), Box::new(apps), Box::new(fields)]);
 }
 
 pub(crate) async fn kept(database: &Database, command: &Message) -> Result<Option<Vec<u8>>> {

@@ -139,8 +139,8 @@ impl OutsideStep for HttpStep {
         applied: &[(&Message, &[u8])],
         _: &[&Message],
     ) -> Result<()> {
-        if self.plan.undo.is_some() {
-            applied.iter().for_each(|(command, fields)| ledger::keep(tx, command, fields));
+        if self.plan.undo.is_some() && !applied.is_empty() {
+            ledger::keep(tx, applied);
         }
         Ok(())
     }

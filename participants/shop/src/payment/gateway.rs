@@ -4,7 +4,7 @@ use crate::http::{self, is_name};
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use sagastream_kit::{Error, Found, Message, Outcome, Result, TRACEPARENT_HEADER};
 use sagastream_proto::shop::{Hold, Payment, Receipt};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 /// Every call is made under its command's step key.
@@ -12,6 +12,18 @@ use serde_json::json;
 pub(super) struct Gateway {
     client: Client,
     base: Url,
+}
+
+/// To charge, hold or void.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Request<'a> {
+    key: String,
+    order_id: i64,
+    amount: i64,
+    currency: String,
+    card: String,
+    hold: Option<&'a str>,
 }
 
 /// The last thing that the gateway did under a key.
@@ -95,14 +107,7 @@ impl Gateway {
         hold: Option<&str>,
     ) -> Result<Found> {
         let Payment { order_id, amount, currency, card, .. } = payment;
-        let body = json!({
-            "key": command.step_key(),
-            "orderId": order_id,
-            "amount": amount,
-            "currency": currency,
-            "card": card,
-            "hold": hold,
-        });
+        let body = Request { key: command.step_key(), order_id, amount, currency, card, hold };
         Ok(send(self.post(route).json(&body), command).await?.found(command))
     }
 

@@ -30,7 +30,7 @@ impl Step for Deliver {
         // A version 4 UUID is drawn from the system's secure source.
         let password = format!("{:06}", uuid::Uuid::new_v4().as_u128() % 1_000_000);
         let sql = "INSERT INTO passwords VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-        tx.execute(sql, &[&order_id, &phone, &password]).await?;
+        tx.queue(sql, [Box::new(order_id), Box::new(phone), Box::new(password)]);
         Ok(Outcome::applied())
     }
 

@@ -39,7 +39,7 @@ impl Step for Book {
             return Ok(Outcome::Refused(format!("nothing is shipped to {country}")));
         }
         let sql = "INSERT INTO shipments VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-        tx.execute(sql, &[&order_id, &address, &country]).await?;
+        tx.queue(sql, [Box::new(order_id), Box::new(address), Box::new(country)]);
         Ok(Outcome::applied())
     }
 
