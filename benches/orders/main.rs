@@ -14,6 +14,9 @@ use sagastream_proto::Encoding;
 use sagastream_stack::{Extent, Role, Trial};
 use std::path::Path;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SAGASTREAM: &str = env!("CARGO_BIN_EXE_sagastream");
 const SHOP: &str = env!("CARGO_BIN_EXE_shop");
 
@@ -33,11 +36,12 @@ struct Args {
     /// Orders a second in the steady phase; 0 skips it
     #[arg(long, default_value_t = 200)]
     rate: u32,
-    /// The length of each measured phase [default: 30, or 7 with --tour]
+    /// The length of each measured phase [default: 30, or 5 with --tour]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     seconds: Option<u32>,
-    /// The length of each warm-up, in which the broker's JVM compiles its hot code
-    #[arg(long, default_value_t = 30, value_name = "SECONDS")]
+    /// The length of the first warm-up, in which the broker's JVM compiles its hot code. The second is a
+    /// sixth as long
+    #[arg(long, default_value_t = 60, value_name = "SECONDS")]
     warm_up: u32,
     /// How long the gateway simulator takes over each call
     #[arg(long, default_value_t = 0, value_name = "MS")]
@@ -73,24 +77,27 @@ async fn main() -> Result<()> {
     let args = Args::parse();
     match (args.bench, args.tour) {
         (false, _) => Ok(()),
-        (true, false) => saturated_then_steady(&args).await,
+        (true, false) => steady_then_saturated(&args).await,
         (true, true) => tour::run(&args).await,
     }
 }
 
-async fn saturated_then_steady(args: &Args) -> Result<()> {
+async fn steady_then_saturated(args: &Args) -> Result<()> {
     let mut trial = args.start(Extent::OrderSaga).await?;
     let faults = serde_json::json!({ "delayMs": args.gateway_delay });
     trial.shop.put(Role::GatewaySimulator, "/faults", &faults).await?;
     let (mut workload, mut phases) = (Workload::new(1).cancelling(args.cancel), Vec::new());
     table::heading("orders");
-    for (name, pace) in [("saturated", Pace::InFlight(args.in_flight)), ("steady", Pace::Rate(args.rate))] {
+    // Many small requests, and a spare core, get the broker's code compiled far sooner than saturation does.
+    for (name, pace) in [("steady", Pace::Rate(args.rate)), ("saturated", Pace::InFlight(args.in_flight))] {
         if matches!(pace, Pace::InFlight(0) | Pace::Rate(0)) {
             continue;
         }
-        trial.run(workload.by_ref(), pace, args.warm_up).await?;
+        let warm_up = if phases.is_empty() { args.warm_up } else { args.warm_up / 6 };
+        trial.run(workload.by_ref(), pace, warm_up).await?;
         let measured = trial.run(workload.by_ref(), pace, args.seconds.unwrap_or(30)).await?;
-        table::row(name, measured.rate(), &measured.latencies);
+        let rate = if let Pace::Rate(offered) = pace { offered.into() } else { measured.rate() };
+        table::row(name, rate, &measured.latencies);
         phases.push((name, measured));
     }
     table::cpu(&phases);

@@ -20,13 +20,13 @@ const CASES: [(&str, u32, Mix); 6] = [
 ];
 
 pub(crate) async fn run(args: &Args) -> Result<()> {
-    let (seconds, mut phases) = (args.seconds.unwrap_or(7), Vec::new());
+    let (seconds, mut phases) = (args.seconds.unwrap_or(5), Vec::new());
     let extent = Extent::Whole {
         payment_first: include_str!("../../topology/sagas/payment-first.toml").into(),
         five_steps: include_str!("../../topology/sagas/five-steps.toml").into(),
     };
     let (mut trial, mut workload) = (args.start(extent).await?, Workload::new(1));
-    trial.run(workload.by_ref(), Pace::InFlight(1000), args.warm_up).await?;
+    trial.run(workload.by_ref(), Pace::Rate(200), args.warm_up).await?;
     table::heading("orders");
     for (name, in_flight, mix) in CASES {
         let orders = workload.by_ref().enumerate().filter_map(|(number, order)| mix(number, order));
