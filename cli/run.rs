@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow};
 use sagastream_console::{Admission, Watch, Webhook};
 use sagastream_processor::{Processor, Sagas, Settings};
 use sagastream_topology::Machine;
-use sagastream_transport::{KafkaSettings, stop_on_signal, telemetry};
+use sagastream_transport::{KafkaSettings, listen_on, stop_on_signal, telemetry};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -55,7 +55,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let _telemetry = telemetry::init("sagastream");
     let definitions = files.iter().map(|file| saga_file::read_safe(file)).collect::<Result<_, _>>()?;
     let sagas = Sagas::new(&app, Machine::new(&app, definitions)?);
-    let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
+    let listener = listen_on(listen).with_context(|| format!("cannot listen on {listen}"))?;
     let listener = listener.into_std()?;
     let serve = |router| anyhow::Ok(axum::serve(TcpListener::from_std(listener.try_clone()?)?, router));
 

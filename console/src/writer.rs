@@ -36,7 +36,7 @@ impl Writer {
         value: &str,
         traceparent: Option<String>,
     ) -> Result<(), String> {
-        let producer = self.producer().map_err(|error| error.to_string())?;
+        let producer = self.producer(topic).map_err(|error| error.to_string())?;
         let mut record = FutureRecord::to(topic).key(key).payload(value);
         record.headers = traceparent
             .map(|value| OwnedHeaders::new().insert(Header { key: TRACEPARENT_HEADER, value: Some(&value) }));
@@ -46,7 +46,7 @@ impl Writer {
         }
     }
 
-    fn producer(&self) -> KafkaResult<Shared> {
+    fn producer(&self, topic: &str) -> KafkaResult<Shared> {
         let mut slot = self.producer.lock();
         // An idempotent producer that has lost track of its sequence is of no more use.
         if let Some(producer) = slot.as_ref().filter(|producer| producer.client().fatal_error().is_none()) {
@@ -56,8 +56,23 @@ impl Writer {
         config
             .set("linger.ms", "0")
             .set("retry.backoff.ms", "50")
+            // A new connection waits for half of this after the last one.
+            .set("reconnect.backoff.ms", "20")
             .set("queue.buffering.max.kbytes", "65536")
             .set("message.timeout.ms", DELIVERY_TIMEOUT.as_millis().to_string());
-        Ok(Arc::clone(slot.insert(Arc::new(ClosedAside::new(config.create_with_context(Quiet)?)))))
+        let producer: Shared = Arc::new(ClosedAside::new(config.create_with_context(Quiet)?));
+        hasten(Arc::clone(&producer), topic.to_owned());
+        Ok(Arc::clone(slot.insert(producer)))
     }
+}
+
+/// A new producer sends nothing until it has an id. librdkafka asks for one every half second, and whenever metadata
+/// arrives; but the first metadata closes the only connection, to the bootstrap broker.
+fn hasten(producer: Shared, topic: String) {
+    tokio::task::spawn_blocking(move || {
+        for _ in 0..2 {
+            // A write reports any trouble itself.
+            let _ = producer.client().fetch_metadata(Some(&topic), Duration::from_millis(250));
+        }
+    });
 }
