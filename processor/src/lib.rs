@@ -23,6 +23,7 @@ mod program;
 mod restore;
 mod saga;
 mod search;
+mod shelf;
 #[cfg(test)]
 mod simulation;
 mod store;
@@ -42,5 +43,7 @@ pub use processor::{Processor, Settings, Unavailable};
 pub use restore::{Comparison, verify};
 pub use saga::Sagas;
 pub use search::{Filter, Found, Group, Listed};
+#[doc(hidden)]
+pub use shelf::Shelf;
 pub use store::Order;
 pub use trend::{SAMPLE_PERIOD, Sample};
