@@ -49,10 +49,10 @@ impl Marks {
     }
 }
 
-/// No state is no bytes.
-pub(crate) fn encode_state<M: Machine>(state: Option<&M::State>, out: &mut Vec<u8>) {
-    if let Some(present) = state {
-        encode(&(Marks::of::<M>(state), present), out);
+/// No state is no bytes. `marks` are the state's own.
+pub(crate) fn encode_state(marks: Marks, state: Option<&impl Serialize>, out: &mut Vec<u8>) {
+    if let Some(state) = state {
+        encode(&(marks, state), out);
     }
 }
 

@@ -52,9 +52,10 @@ pub trait Machine: Sized + Send + Sync + 'static {
     /// Where the key is found by [`crate::Processor::list`], if anywhere.
     fn listing(state: &Self::State) -> Option<Listing>;
 
-    /// Whether a count says how old a class's oldest key is. That is dear where the oldest keep expiring.
-    fn has_age(_class: u128) -> bool {
-        true
+    /// Whether a class's keys only wait to expire. Such a state is stored at once, and a count gives no age for
+    /// it, which is dear where the oldest keep being deleted.
+    fn is_over(_class: u128) -> bool {
+        false
     }
 
     /// Whether a task that is restored must [`Machine::recall`] this state.

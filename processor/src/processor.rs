@@ -19,6 +19,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use tokio::sync::Semaphore;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -44,6 +45,8 @@ pub struct Processor<M: Machine> {
     cluster_id: String,
     /// Asks who owns a task, and where its inputs end.
     finder: Arc<Mutex<Reader>>,
+    /// Turns for the counts that scan the index.
+    scans: Arc<Semaphore>,
     threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
@@ -71,7 +74,8 @@ impl<M: Machine> Processor<M> {
         });
         let producers = Arc::new(Producers::new(&instance, pace.workers));
         let finder = Arc::new(Mutex::new(instance.reader()));
-        let processor = Self { instance, cluster_id, finder, threads: Mutex::default() };
+        let scans = Arc::new(Semaphore::new(questions::MAX_SCANS));
+        let processor = Self { instance, cluster_id, finder, scans, threads: Mutex::default() };
         processor.instance.store.adopt(&processor.application(), processor.instance.layout.tasks)?;
         for number in 0..pace.workers {
             let producers = Arc::clone(&producers);
@@ -132,7 +136,7 @@ impl<M: Machine> Processor<M> {
             // A panic was caught inside the thread, and is on the board.
             let _ = thread.join();
         }
-        self.instance.board.take_failure().map_or(Ok(()), Err)
+        self.instance.board.take_failure().map_or_else(|| self.instance.store.sync(), Err)
     }
 }
 

@@ -131,8 +131,8 @@ impl Machine for Sagas {
         Some(Listing { class: state.standing()?.to_number(), started_at: state.started_at() })
     }
 
-    fn has_age(class: u128) -> bool {
-        Standing::from_number(class).is_some_and(|standing| !standing.is_over())
+    fn is_over(class: u128) -> bool {
+        Standing::from_number(class).is_some_and(Standing::is_over)
     }
 
     fn is_queued(state: &Saga) -> bool {

@@ -37,7 +37,7 @@ pub struct Found<T> {
 pub struct Group {
     pub class: u128,
     pub count: u64,
-    /// The earliest start, if the class [has an age](crate::Machine::has_age).
+    /// The earliest start, unless the class [is over](crate::Machine::is_over).
     pub oldest: Option<Timestamp>,
 }
 
@@ -59,6 +59,11 @@ impl Listed {
 }
 
 impl Filter {
+    /// Otherwise a count has to scan.
+    pub(crate) fn takes_whole_classes(&self) -> bool {
+        self.prefix.is_empty() && self.started == EVER
+    }
+
     fn places(&self) -> Range<Place<'static>> {
         (self.started.start, &[][..])..(self.started.end, &[][..])
     }
@@ -94,15 +99,15 @@ impl Filter {
         &self,
         store: &Store,
         tasks: &[u32],
-        has_age: fn(u128) -> bool,
+        is_over: fn(u128) -> bool,
     ) -> Result<Vec<Group>, Error> {
         let mut groups = BTreeMap::<u128, Group>::new();
         let mut add = |class, count, started_at: Option<Timestamp>| {
             let group = groups.entry(class).or_insert(Group { class, ..Group::default() });
             group.count += count;
-            group.oldest = group.oldest.into_iter().chain(started_at).min().filter(|_| has_age(class));
+            group.oldest = group.oldest.into_iter().chain(started_at).min().filter(|_| !is_over(class));
         };
-        let takes_all = self.prefix.is_empty() && self.started == EVER;
+        let takes_all = self.takes_whole_classes();
         for &task in tasks {
             if let Some(matches) = self.few(store, task)? {
                 matches.iter().for_each(|listed| add(listed.class, 1, Some(listed.started_at)));
@@ -110,7 +115,7 @@ impl Filter {
             }
             for (class, stored) in self.classes_in(store, task)? {
                 let (mut met, mut oldest) = (0, None);
-                if !takes_all || has_age(class) {
+                if !takes_all || !is_over(class) {
                     store.visit_listed(task, class, self.places(), Order::Oldest, |(started_at, key)| {
                         if key.starts_with(self.prefix.as_bytes()) {
                             (met, oldest) = (met + 1, oldest.or(Some(started_at)));

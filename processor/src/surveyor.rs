@@ -1,4 +1,5 @@
-//! Keeps watch on what others can change in Kafka, definitions and partition counts, and reports restores.
+//! Keeps watch on what others can change in Kafka, definitions and partition counts, reports restores, and
+//! syncs the store.
 
 use crate::board::Census;
 use crate::instance::Instance;
@@ -12,10 +13,17 @@ use std::time::{Duration, Instant};
 /// Well within a step's deadline, because replies may be waiting on a partition that nobody reads yet.
 const INTERVAL: Duration = Duration::from_secs(2);
 const REPORT_INTERVAL: Duration = Duration::from_secs(5);
+/// After a crash, an instance reads at most this much of the changelog again.
+const SYNC_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
     let (mut reader, mut surveyed_at, mut reported_at) = (instance.reader(), Instant::now(), Instant::now());
+    let mut synced_at = Instant::now();
     while instance.board.rest(INTERVAL) {
+        if synced_at.elapsed() >= SYNC_INTERVAL {
+            instance.store.sync()?;
+            synced_at = Instant::now();
+        }
         if surveyed_at.elapsed() >= INTERVAL {
             survey(instance, &mut reader).or_else(|error| error.if_passing().map(drop))?;
             surveyed_at = Instant::now();

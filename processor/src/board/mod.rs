@@ -24,6 +24,9 @@ use tokio::sync::watch;
 
 /// The fetcher waits while this much input is queued.
 const MAX_QUEUED_BYTES: usize = 16 << 20;
+/// No further task joins a transaction that has this much input. A larger one saves the brokers little, and costs
+/// memory.
+const MAX_LEASED_BYTES: usize = 512 << 10;
 /// For each task. While Kafka is away every worker may be waiting for it, and then none is answered.
 const MAX_QUEUED_QUERIES: usize = 1024;
 
@@ -230,14 +233,16 @@ impl<M: Machine> Board<M> {
         let share = state.slots.iter().filter(|slot| slot.owned).count().div_ceil(sharers);
         state.leased_at = Instant::now();
         state.transactions += 1;
-        let (mut leases, count) = (Vec::new(), state.slots.len());
+        let (mut leases, mut leased_bytes, count) = (Vec::new(), 0, state.slots.len());
         for index in (0..count).cycle().skip(state.turn).take(count) {
             let slot = &mut state.slots[index];
             if leases.len() < share
+                && leased_bytes < MAX_LEASED_BYTES
                 && slot.has_work()
                 && let Phase::Idle(task) = std::mem::replace(&mut slot.phase, Phase::Leased)
             {
                 let ticket = slot.ticket;
+                leased_bytes += slot.queued_bytes;
                 let (inbox, queries) = (std::mem::take(&mut slot.inbox), std::mem::take(&mut slot.queries));
                 leases.push(Lease { ticket, task, inbox, queries });
                 state.turn = index + 1;

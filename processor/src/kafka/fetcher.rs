@@ -35,6 +35,9 @@ pub(crate) fn run<M: Machine>(instance: &Instance<M>) -> Result<(), Error> {
         .kafka
         .consumer(&instance.layout.app)
         .set("auto.offset.reset", "error")
+        // The board queues input too.
+        .set("queued.max.messages.kbytes", "2048")
+        .set("fetch.max.bytes", "2097152")
         .create_with_context(Quiet)?;
     // Otherwise the first task waits up to a second for the client to look for its inputs' leaders.
     let _ = consumer.fetch_metadata(None, WARM_UP_PATIENCE);

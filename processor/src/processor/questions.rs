@@ -15,6 +15,9 @@ use tokio::task::spawn_blocking;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// How many counts may scan at once. Each takes a core from the workers.
+pub(super) const MAX_SCANS: usize = 2;
+
 /// The task that holds a key is being restored, waits for Kafka, or runs on another instance.
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -92,9 +95,23 @@ impl<M: Machine> Processor<M> {
         tokio::time::timeout(patience, receiver).await.ok().transpose().map_err(|_| Unavailable { task })
     }
 
-    /// How many keys each class has in the running tasks. It is about a second behind.
+    /// How many keys each class has in the running tasks. It is about a second behind. A count that has to
+    /// scan waits for its turn.
     pub async fn count(&self, filter: Filter) -> Result<Found<Group>, Error> {
-        self.search(filter, |filter, store, tasks| filter.count(store, tasks, M::has_age)).await
+        let turn = if filter.takes_whole_classes() {
+            None
+        } else {
+            Arc::clone(&self.scans).acquire_owned().await.ok()
+        };
+        // Once the caller has gone no class matches, so the scan ends with the class that it is in.
+        let (caller, classes) = (Arc::new(()), filter.classes);
+        let waiting = Arc::downgrade(&caller);
+        let classes = Box::new(move |class| waiting.strong_count() > 0 && classes(class));
+        let count = move |filter: &Filter, store: &Store, tasks: &[u32]| {
+            let _turn = turn;
+            filter.count(store, tasks, M::is_over)
+        };
+        self.search(Filter { classes, ..filter }, count).await
     }
 
     /// The running tasks' first keys that come after a start and a key. It is about a second behind.

@@ -229,7 +229,7 @@ impl Replay {
         let mut rows = Vec::from_iter(chunk.values);
         rows.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
         let mut changes = Changes::new(self.task);
-        changes.reserve(chunk.len_bytes);
+        changes.reserve(chunk.len_bytes + rows.iter().map(|(key, _)| 2 * key.len() + 64).sum::<usize>());
         for (key, value) in &rows {
             let value = Some(&value[..]).filter(|value| !value.is_empty());
             let hash = FixedState::default().hash_one(key) as u32;

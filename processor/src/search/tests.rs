@@ -48,7 +48,7 @@ fn counts_and_pages_agree_with_a_scan_for_every_kind_of_filter() {
                 let oldest = Some(members.first()?.started_at).filter(|_| class != 3);
                 Some(Group { class, count: members.len() as u64, oldest })
             });
-            assert_eq!(filter.count(&store, &TASKS, |class| class != 3).unwrap(), Vec::from_iter(groups));
+            assert_eq!(filter.count(&store, &TASKS, |class| class == 3).unwrap(), Vec::from_iter(groups));
 
             for order in [Order::Oldest, Order::Newest] {
                 let mut pages: Vec<Listed> = Vec::new();

@@ -69,7 +69,7 @@ impl Disk {
     }
 
     fn apply(&self, write: Write) {
-        if write.rows.is_empty() {
+        if write.rows.is_empty() && write.kind != Kind::Clear {
             return;
         }
         let mut contents = self.0.lock();
@@ -106,6 +106,10 @@ impl Rows for Disk {
     fn write(&self, edits: &Edits) -> Result<(), Error> {
         self.edit(Kind::Plain, edits);
         Ok(())
+    }
+
+    fn sync(&self) -> Result<(), Error> {
+        self.clear(&[])
     }
 
     fn load(&self, edits: &Edits) -> Result<(), Error> {

@@ -97,6 +97,10 @@ impl Machine for Witness {
         Sagas::listing(state)
     }
 
+    fn is_over(class: u128) -> bool {
+        Sagas::is_over(class)
+    }
+
     fn is_queued(state: &Saga) -> bool {
         Sagas::is_queued(state)
     }

@@ -103,7 +103,13 @@ impl Store {
         }
         let mut changes = Changes::new(0);
         changes.set_encoded(Row::Application, &application);
-        self.write(changes)
+        self.write(changes)?;
+        self.sync()
+    }
+
+    /// Has every write so far outlast a crash.
+    pub(crate) fn sync(&self) -> Result<(), Error> {
+        self.0.sync()
     }
 
     pub(crate) fn progress(&self, task: u32) -> Result<Option<Progress>, Error> {
@@ -174,7 +180,7 @@ impl Store {
         })
     }
 
-    /// Applies all of the changes or none. Losing the last writes to a power cut is safe, because the
+    /// Applies all of the changes or none. Losing the last writes to a crash is safe, because the
     /// changelog has them.
     pub(crate) fn write(&self, changes: Changes<'_>) -> Result<(), Error> {
         self.0.write(&self.edits(changes)?)

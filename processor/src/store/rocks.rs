@@ -1,10 +1,11 @@
-//! Rows in RocksDB.
+//! Rows in RocksDB. It keeps no write-ahead log, because the changelog is one.
 
+use super::Row;
 use super::rows::{Edits, Order, Rows, Visit};
 use crate::Error;
 use rocksdb::{
-    BlockBasedOptions, Cache, DB, DBCompressionType, ErrorKind, IngestExternalFileOptions, LogLevel, Options,
-    ReadOptions, SstFileWriter, WriteBatch,
+    BlockBasedOptions, Cache, DB, DBCompactionStyle, DBCompressionType, ErrorKind, IngestExternalFileOptions,
+    LogLevel, Options, ReadOptions, SstFileWriter, UniversalCompactOptions, WriteBatch,
 };
 use std::fs;
 use std::ops::Range;
@@ -16,12 +17,15 @@ const DAMAGED: &str = "DAMAGED";
 pub(crate) struct Rocks {
     db: DB,
     options: Options,
+    /// For the files of a bulk load whose rows are only ever scanned.
+    index_options: Options,
 }
 
 impl Rocks {
     /// A database that is damaged is emptied. The changelog has all that it held.
     pub(crate) fn open(folder: &Path) -> Result<Self, Error> {
-        let (options, note) = (options(), folder.join(DAMAGED));
+        let (options, mut index_options, note) = (options(true), options(false), folder.join(DAMAGED));
+        index_options.set_compression_type(DBCompressionType::None);
         let start_afresh = |damage: String| {
             tracing::warn!(damage, "the state folder is damaged, and is rebuilt");
             DB::destroy(&options, folder)?;
@@ -36,7 +40,11 @@ impl Rocks {
                 _ => Err(error),
             }),
         };
-        Ok(Self { db: opened.map_err(|source| Error::StateFolder { path: folder.into(), source })?, options })
+        Ok(Self {
+            db: opened.map_err(|source| Error::StateFolder { path: folder.into(), source })?,
+            options,
+            index_options,
+        })
     }
 
     fn failure(&self, error: rocksdb::Error) -> Error {
@@ -57,7 +65,11 @@ impl Rocks {
             let path = self.db.path().join(name + "load");
             // One that a crash left behind may be a link to a file of the database.
             let _ = fs::remove_file(&path);
-            let mut file = SstFileWriter::create(&self.options);
+            let mut file = SstFileWriter::create(if prefix[0] == Row::State as u8 {
+                &self.options
+            } else {
+                &self.index_options
+            });
             file.open(&path)?;
             while let Some((key, value)) = rows.next_if(|(key, _)| key.starts_with(prefix)) {
                 match value {
@@ -97,14 +109,18 @@ impl Rows for Rocks {
     }
 
     fn write(&self, edits: &Edits) -> Result<(), Error> {
-        let mut batch = WriteBatch::default();
+        let mut batch = WriteBatch::with_capacity_bytes(edits.len_bytes() * 9 / 8);
         for (key, value) in edits.iter() {
             match value {
                 Some(value) => batch.put(key, value),
                 None => batch.delete(key),
             }
         }
-        self.db.write(batch).map_err(|error| self.failure(error))
+        self.db.write_without_wal(batch).map_err(|error| self.failure(error))
+    }
+
+    fn sync(&self) -> Result<(), Error> {
+        self.db.flush().map_err(|error| self.failure(error))
     }
 
     fn load(&self, edits: &Edits) -> Result<(), Error> {
@@ -115,33 +131,42 @@ impl Rows for Rocks {
         let mut batch = WriteBatch::default();
         ranges.iter().for_each(|keys| batch.delete_range(&keys.start, &keys.end));
         // Every read pays for a deleted range until it has left the memtable.
-        self.db.write(batch).and_then(|()| self.db.flush()).map_err(|error| self.failure(error))
+        self.db.write_without_wal(batch).map_err(|error| self.failure(error))?;
+        self.sync()
     }
 }
 
-fn options() -> Options {
+fn options(has_filter: bool) -> Options {
     let mut table = BlockBasedOptions::default();
-    // Most reads look for a new saga's id, and find nothing.
-    table.set_bloom_filter(10.0, false);
+    if has_filter {
+        // Most reads look for a new saga's id, and find nothing.
+        table.set_bloom_filter(10.0, false);
+    }
     table.set_block_size(16 << 10);
-    table.set_block_cache(&Cache::new_lru_cache(16 << 20));
+    table.set_block_cache(&Cache::new_lru_cache(8 << 20));
 
     let mut options = Options::default();
     options.create_if_missing(true);
     options.set_block_based_table_factory(&table);
-    options.set_write_buffer_size(32 << 20);
+    options.set_write_buffer_size(8 << 20);
     options.set_memtable_prefix_bloom_ratio(0.02);
     options.set_memtable_whole_key_filtering(true);
     options.set_compression_type(DBCompressionType::Lz4);
     // A negative level trades a little size for speed. The other three are RocksDB's defaults.
     options.set_compression_options(-14, -4, 0, 0);
-    // A bulk load makes small files, of which each overlaps only its own task's. With fixed levels they find
-    // room without a compaction, and their number is no reason to hold up writes.
-    options.set_level_compaction_dynamic_level_bytes(false);
+    // Ids are random, so every new file overlaps all the others. Levels would rewrite each row twice as often as
+    // merging runs of like size does.
+    let mut runs = UniversalCompactOptions::default();
+    runs.set_min_merge_width(6);
+    runs.set_size_ratio(20);
+    options.set_compaction_style(DBCompactionStyle::Universal);
+    options.set_universal_compaction_options(&runs);
+    options.set_level_zero_file_num_compaction_trigger(16);
+    // A file's filter is built in memory.
+    options.set_target_file_size_base(16 << 20);
+    // A bulk load makes many small files, which are no reason to hold up writes.
     options.set_level_zero_slowdown_writes_trigger(128);
     options.set_level_zero_stop_writes_trigger(256);
-    // A scan of an index steps over its deleted rows until a compaction has dropped them.
-    options.add_compact_on_deletion_collector_factory(50_000, 45_000, 0.0);
     options.set_log_level(LogLevel::Warn);
     options.set_keep_log_file_num(3);
     options

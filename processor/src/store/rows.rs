@@ -18,10 +18,13 @@ pub(crate) trait Rows: Send + Sync {
     /// Shows `visit` the key and value of each row in the range, in order.
     fn scan(&self, keys: Range<Vec<u8>>, order: Order, visit: Visit<'_>) -> Result<(), Error>;
 
-    /// Applies all of the edits or none. A power cut can lose the last writes, but never an earlier one alone.
+    /// Applies all of the edits or none. A crash can lose the last writes, but never an earlier one alone.
     fn write(&self, edits: &Edits) -> Result<(), Error>;
 
-    /// The same for many edits, whose keys ascend. It can outlast a power cut that loses earlier writes to
+    /// Has every write so far outlast a crash.
+    fn sync(&self) -> Result<(), Error>;
+
+    /// A write of many edits, whose keys ascend. It can outlast a crash that loses earlier writes to
     /// other keys.
     fn load(&self, edits: &Edits) -> Result<(), Error>;
 
@@ -37,6 +40,10 @@ pub(crate) struct Edits {
 }
 
 impl Edits {
+    pub(crate) fn len_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub(crate) fn reserve(&mut self, len_bytes: usize) {
         self.bytes.reserve(len_bytes);
     }

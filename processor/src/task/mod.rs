@@ -25,7 +25,7 @@ pub(crate) const MAX_STEP_BYTES: usize = 4 << 20;
 const MAX_STEP_READ_BYTES: usize = 4 * MAX_STEP_BYTES;
 const MAX_STEP_TIMERS: usize = 5_000;
 
-/// A state reaches the store once it has been left alone for one or two of these.
+/// A state that is not over reaches the store once it has been left alone for one or two of these.
 const STORE_INTERVAL: Duration = Duration::from_millis(500);
 const MAX_CACHE_BYTES: usize = 8 << 20;
 
@@ -241,6 +241,7 @@ impl<M: Machine> Task<M> {
                 Some(Progress { lineage: Some(self.checkpoint.lineage), offset, caught_up_at: now });
         }
         self.answer_stirred()?;
+        self.cache.write_over()?;
         if self.store_is_due(now) || self.cache.len_bytes() > MAX_CACHE_BYTES {
             self.watchers.forget_abandoned();
             self.cache.write_settled(self.settling.as_ref())?;

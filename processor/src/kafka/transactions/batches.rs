@@ -1,31 +1,17 @@
 //! A transaction's records, sorted by partition and encoded as Kafka's batches.
 
 use crate::kafka::origin;
+use crate::kafka::wire::{Identity, Packer};
 use crate::log::Doubt;
 use crate::outputs::{Output, Outputs};
-use bytes::{Bytes, BytesMut};
-use kafka_protocol::protocol::StrBytes;
-use kafka_protocol::records::{
-    Compression, NO_PARTITION_LEADER_EPOCH, Record, RecordBatchEncoder, RecordEncodeOptions, TimestampType,
-};
-use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
+use bytes::Bytes;
 use sagastream_proto::{CONTENT_TYPE_HEADER, TRACEPARENT_HEADER, Timestamp, partition_for};
+use smallvec::SmallVec;
 use std::collections::{BTreeMap, VecDeque};
-use std::io::Write;
 
 /// About what a record takes beside its key and value.
 const RECORD_FRAMING_BYTES: usize = 100;
 const TRACEPARENT_BYTES: usize = 70;
-
-/// A smaller batch costs the broker more to unpack than it saves.
-const COMPRESS_FROM_BYTES: usize = 4 << 10;
-
-/// The producer, as its transaction coordinator knows it.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Identity {
-    pub id: i64,
-    pub epoch: i16,
-}
 
 /// What is still to be written to one partition, in order.
 pub(super) struct Queue<'a> {
@@ -110,63 +96,22 @@ fn encode(
     first_sequence: i32,
     now: Timestamp,
 ) -> Result<Batch, Doubt> {
-    // The encoder wants shared buffers, so all the records get theirs from one.
-    let mut buffer = BytesMut::with_capacity(len_bytes);
-    let mut share = |bytes: &[u8]| {
-        buffer.extend_from_slice(bytes);
-        buffer.split().freeze()
-    };
-    let records: Vec<_> = (0..)
-        .zip(outputs)
-        .map(|(index, output)| Record {
-            transactional: true,
-            control: false,
-            delete_horizon: false,
-            partition_leader_epoch: NO_PARTITION_LEADER_EPOCH,
-            producer_id: producer.id,
-            producer_epoch: producer.epoch,
-            timestamp_type: TimestampType::Creation,
-            offset: i64::from(index),
-            sequence: first_sequence.wrapping_add(index),
-            timestamp: now.millis().cast_signed(),
-            key: Some(share(output.key)),
-            value: output.value.map(&mut share),
-            headers: headers(output).collect(),
-        })
-        .collect();
-
-    let compresses = len_bytes >= COMPRESS_FROM_BYTES;
-    let compression = if compresses { Compression::Lz4 } else { Compression::None };
-    // The crate's own compressor is the slow kind of LZ4.
-    let lz4 = |plain: &mut BytesMut, out: &mut Vec<u8>, _| {
-        let mut encoder = FrameEncoder::with_frame_info(FrameInfo::new().block_size(BlockSize::Max64KB), out);
-        encoder.write_all(plain)?;
-        Ok(encoder.try_finish()?)
-    };
-    let (mut bytes, options) = (Vec::new(), RecordEncodeOptions { version: 2, compression });
-    RecordBatchEncoder::encode_with_custom_compression(
-        &mut bytes,
-        &records,
-        &options,
-        compresses.then_some(lz4),
-    )
-    .map_err(Doubt::of)?;
+    let mut packer = Packer::new(len_bytes);
+    for Output { key, value, address, .. } in outputs {
+        let origin = address.origin.as_deref().map(|from| origin::write(from, address.written_at));
+        let trace = address.trace.map(|trace| trace.to_string());
+        let headers = [
+            (CONTENT_TYPE_HEADER, address.encoding.content_type()),
+            (origin::HEADER, origin.as_deref()),
+            (TRACEPARENT_HEADER, trace.as_deref()),
+        ];
+        let present = headers.into_iter().filter_map(|(name, value)| Some((name, value?.as_bytes())));
+        packer.push(key, *value, &SmallVec::<[_; 3]>::from_iter(present)).map_err(Doubt::of)?;
+    }
     let checkpoint = outputs.iter().rposition(|output| output.address.is_checkpoint);
     Ok(Batch {
-        bytes: bytes.into(),
+        bytes: packer.finish(producer, first_sequence, now).map_err(Doubt::of)?,
         plain_bytes: len_bytes,
         checkpoint: checkpoint.map(|index| index as i64),
     })
-}
-
-fn headers(output: &Output<'_>) -> impl Iterator<Item = (StrBytes, Option<Bytes>)> {
-    let address = output.address;
-    let content_type = address.encoding.content_type().map(|name| (CONTENT_TYPE_HEADER, Bytes::from(name)));
-    let origin = address
-        .origin
-        .as_deref()
-        .map(|from| (origin::HEADER, origin::write(from, address.written_at).into()));
-    let trace = address.trace.map(|trace| (TRACEPARENT_HEADER, trace.to_string().into()));
-    let headers = content_type.into_iter().chain(origin).chain(trace);
-    headers.map(|(name, value)| (StrBytes::from_static_str(name), Some(value)))
 }

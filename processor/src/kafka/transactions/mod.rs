@@ -4,12 +4,13 @@ mod batches;
 mod writing;
 
 use super::wire::{
-    Call, Cluster, Coordinator, Routes, Setback, TRANSACTION_TIMEOUT, accepted, all_accepted, topic_name,
+    Call, Cluster, Coordinator, Identity, Routes, Setback, TRANSACTION_TIMEOUT, accepted, all_accepted,
+    topic_name,
 };
 use crate::changelog::Position;
 use crate::log::{Doubt, Generation, Producer};
 use crate::outputs::Outputs;
-use batches::{Identity, Queue, Sequences};
+use batches::{Queue, Sequences};
 use kafka_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTopic;
 use kafka_protocol::messages::txn_offset_commit_request::{
     TxnOffsetCommitRequestPartition, TxnOffsetCommitRequestTopic,

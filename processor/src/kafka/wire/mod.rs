@@ -6,12 +6,14 @@
 
 mod cluster;
 mod connection;
+mod packing;
 mod records;
 mod routes;
 mod setback;
 
 pub(super) use cluster::{Cluster, Coordinator, topic_name};
 pub(super) use connection::Call;
+pub(super) use packing::{Identity, Packer};
 pub(super) use records::Batch;
 pub(super) use routes::Address;
 pub(crate) use routes::Routes;
