@@ -9,14 +9,14 @@ mod fixture;
 mod topics;
 
 mod alerts;
+mod api_actions;
+mod api_lists;
 mod browser;
+mod cli;
 mod dead_letters;
+mod openapi;
 mod outage;
 mod participants;
 mod prometheus;
-mod cli;
-mod api_actions;
-mod api_lists;
-mod openapi;
 mod rig;
 mod tracing;

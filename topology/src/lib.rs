@@ -30,8 +30,8 @@ pub use builder::{BuildError, DefinitionBuilder, StepBuilder};
 pub use check::{Report, Unsafe, check};
 pub use definition::{Contract, Definition, DefinitionError, StoredError, Version, parse_duration};
 pub use description::{
-    Awaited, AwaitedEvent, Description, Explanation, Held, HistoryEntry, Holdings, OpenIncident, Queued, Sent,
-    StepOutline, StepPhase, StepState,
+    Awaited, AwaitedEvent, Description, Explanation, Held, HistoryEntry, Holdings, OpenIncident, Queued,
+    Sent, StepOutline, StepPhase, StepState,
 };
 pub use driver::{Conversation, Driver, Message};
 pub use effects::{Applied, Effects, Input, Tally};

@@ -20,8 +20,9 @@ pub use rehearsal::{Action, Prospect, Verb};
 use crate::definition::{NAME_RULE, is_kafka_name};
 use crate::message_id::MessageIds;
 use crate::plan::Plan;
-use crate::{Alert, AlertKind, 
-    Applied, Definition, Description, Effects, Explanation, Gates, Holdings, Input, Label, Rejection, Saga, Standing, Version,
+use crate::{
+    Alert, AlertKind, Applied, Definition, Description, Effects, Explanation, Gates, Holdings, Input, Label,
+    Rejection, Saga, Standing, Version,
 };
 use sagastream_proto::{Timestamp, kinds, topics};
 use std::collections::BTreeSet;
