@@ -2,6 +2,7 @@
 
 mod abandon;
 mod action;
+mod allocator;
 mod application;
 mod bridge;
 mod bulk;
@@ -43,9 +44,6 @@ mod view;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 use std::process::ExitCode;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A saga orchestrator for teams that run Kafka and Postgres.
 #[derive(Parser)]
@@ -90,6 +88,7 @@ enum Verb {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
+    allocator::tune();
     let matches = help::with_headings(Verb::command()).get_matches();
     let ended = match Verb::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Verb::Abandon(args) => abandon::run(args).await,

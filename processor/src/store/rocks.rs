@@ -143,7 +143,7 @@ fn options(has_filter: bool) -> Options {
         table.set_bloom_filter(10.0, false);
     }
     table.set_block_size(16 << 10);
-    table.set_block_cache(&Cache::new_lru_cache(8 << 20));
+    table.set_block_cache(&Cache::new_lru_cache(4 << 20));
 
     let mut options = Options::default();
     options.create_if_missing(true);
@@ -162,6 +162,8 @@ fn options(has_filter: bool) -> Options {
     options.set_compaction_style(DBCompactionStyle::Universal);
     options.set_universal_compaction_options(&runs);
     options.set_level_zero_file_num_compaction_trigger(16);
+    // A merge reads ahead in each of its runs.
+    options.set_compaction_readahead_size(256 << 10);
     // A file's filter is built in memory.
     options.set_target_file_size_base(16 << 20);
     // A bulk load makes many small files, which are no reason to hold up writes.
