@@ -139,8 +139,9 @@ impl Rows for Rocks {
 fn options(has_filter: bool) -> Options {
     let mut table = BlockBasedOptions::default();
     if has_filter {
-        // Most reads look for a new saga's id, and find nothing.
-        table.set_bloom_filter(10.0, false);
+        // Most reads look for a new saga's id, and find nothing. Each asks every run, so with the usual 10 bits one
+        // in six would unpack a block in vain.
+        table.set_bloom_filter(15.0, false);
     }
     table.set_block_size(16 << 10);
     table.set_block_cache(&Cache::new_lru_cache(4 << 20));
