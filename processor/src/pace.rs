@@ -18,8 +18,8 @@ const SLOW_TRANSACTION: Duration = Duration::from_millis(100);
 /// Workers mostly wait for Kafka, so even a small machine can use this many.
 const MIN_WORKERS: usize = 4;
 
-/// Each holds a chunk of changelog in memory.
-const MAX_RESTORERS: usize = 4;
+/// Each holds a chunk of changelog in memory. They wait for the disk often, so even two cores can use this many.
+pub(crate) const RESTORERS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Pace {
@@ -39,11 +39,6 @@ impl Pace {
     pub(crate) fn new(tasks: u32) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self { cores: cores.max(2), workers: cores.max(MIN_WORKERS).min(tasks as usize) }
-    }
-
-    pub(crate) fn restorers(self) -> usize {
-        // One more than the cores, as each waits for the disk now and then.
-        (self.cores + 1).min(MAX_RESTORERS)
     }
 
     pub(crate) fn may_begin(self, load: &Load) -> bool {

@@ -8,7 +8,7 @@ use crate::board::Board;
 use crate::instance::Instance;
 use crate::kafka::{Reader, Routes, fetcher, membership};
 use crate::metrics::Metrics;
-use crate::pace::Pace;
+use crate::pace::{Pace, RESTORERS};
 use crate::producers::Producers;
 use crate::program::Program;
 use crate::store::Store;
@@ -81,7 +81,7 @@ impl<M: Machine> Processor<M> {
             let producers = Arc::clone(&producers);
             processor.spawn(format!("worker-{number}"), move |instance| worker::run(instance, &producers))?;
         }
-        for number in 0..pace.restorers() {
+        for number in 0..RESTORERS {
             processor.spawn(format!("restorer-{number}"), restore::run)?;
         }
         processor.spawn("clock".into(), clock::run)?;
